@@ -1,0 +1,1 @@
+//! Everything in tribe that knows an operating system.

@@ -1,0 +1,34 @@
+//! A sealed place to run tribe in, and ways to watch it that do not rely on it.
+//!
+//! ```ignore
+//! let sandbox = Sandbox::new();
+//! sandbox.script("agent", "touch started; sleep 60");
+//! sandbox.supervise("--detach -- agent").exits(0);
+//! wait_for_file(sandbox.repo().join("started"));
+//! sandbox.tribe("pause now").exits(0);
+//! sandbox.tether().assert_released();
+//! sandbox.home().assert_ended("paused", "pause_requested");
+//! ```
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+#[macro_use]
+mod containment;
+mod cgroup;
+mod home;
+mod invocation;
+mod programs;
+mod repo;
+mod sandbox;
+mod tether;
+mod waiting;
+
+pub use containment::{Containment, skip};
+pub use home::Home;
+pub use invocation::{Background, Invocation, Outcome, Words, quote, signal};
+pub use nix::sys::signal::Signal;
+pub use programs::fixture;
+pub use repo::Repo;
+pub use sandbox::Sandbox;
+pub use tether::Tether;
+pub use waiting::{read_lines, wait_for, wait_for_file, wait_for_lines, wait_until};

@@ -1,0 +1,8 @@
+//! The real binary, on real process trees and real repositories.
+//!
+//! This is one test binary because linking costs more than most of its tests.
+
+#[macro_use]
+mod harness;
+
+mod sandbox;

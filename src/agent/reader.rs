@@ -1,0 +1,178 @@
+//! Following one log file as it grows.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::abridge::Abridger;
+use super::ending::{Ending, Reading};
+use super::event::HarnessTask;
+use super::meter::Meter;
+use super::transcript::Transcript;
+
+const CHUNK: u64 = 64 * 1024;
+
+/// A place in a log, and what was learnt up to it. It holds no open file and no partial line, so it
+/// can be saved and carried on by another process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LogReader {
+    path: PathBuf,
+    offset: u64,
+    /// Where the line begins whose end has not been seen.
+    line_start: u64,
+    settled: Transcript,
+    /// What `settled` would become if that line ended where the file now does.
+    provisional: Option<Box<Transcript>>,
+}
+
+impl LogReader {
+    /// A reader that ignores everything before `offset`.
+    pub fn new(path: PathBuf, offset: u64) -> Self {
+        LogReader { path, offset, line_start: offset, settled: Transcript::default(), provisional: None }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// How far the file has been read.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Reads up to `max_bytes` of new output, and returns whether more remains. A missing file is
+    /// an empty one, and one that has shrunk is read from its start.
+    pub fn advance(&mut self, meter: &mut Meter, max_bytes: u64) -> io::Result<bool> {
+        let mut file = match File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            opened => opened?,
+        };
+        let length = file.metadata()?.len();
+        if length < self.offset {
+            (self.offset, self.line_start, self.provisional) = (0, 0, None);
+        }
+        let end = length.min(self.offset.saturating_add(max_bytes));
+        let mut chunk = Vec::new();
+        while self.offset < end {
+            self.provisional = None;
+            read_range(&mut file, self.offset..end.min(self.offset + CHUNK), &mut chunk)?;
+            if chunk.is_empty() {
+                return Ok(false);
+            }
+            self.read_chunk(&mut file, &chunk, meter)?;
+            if self.offset == length && self.line_start < length {
+                self.read_unfinished_line(&mut file, chunk.ends_with(b"}"), meter)?;
+            }
+        }
+        Ok(end < length)
+    }
+
+    /// How the output would be judged if it ended here.
+    pub fn ending(&self, reading: &Reading) -> Ending {
+        self.latest().ending(reading)
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        self.latest().session_id.as_deref()
+    }
+
+    /// The agent's last words, or the last lines of a script: at most their final 4 KiB.
+    pub fn last_message(&self) -> Option<&str> {
+        self.latest().last_message()
+    }
+
+    /// Whether the agent has given a turn's result and begun no other. Its process may live on.
+    pub fn turn_ended(&self) -> bool {
+        self.latest().turn_ended
+    }
+
+    /// How many times a usage limit was hit in this log.
+    pub fn limit_hits(&self) -> u32 {
+        self.latest().limit_hits
+    }
+
+    pub fn background_tasks(&self) -> &[HarnessTask] {
+        &self.latest().background_tasks
+    }
+
+    /// The tool calls that the agent was not allowed to make, such as `Bash: git commit`.
+    pub fn permission_denials(&self) -> &[String] {
+        &self.latest().permission_denials
+    }
+
+    fn latest(&self) -> &Transcript {
+        self.provisional.as_deref().unwrap_or(&self.settled)
+    }
+
+    fn read_chunk(&mut self, file: &mut File, chunk: &[u8], meter: &mut Meter) -> io::Result<()> {
+        if let (Some(first), Some(last)) = (memchr::memchr(b'\n', chunk), memchr::memrchr(b'\n', chunk)) {
+            let mut whole_lines = &chunk[..=last];
+            if self.line_start < self.offset {
+                read_line_at(file, self.line_start..self.offset + first as u64, &mut self.settled, meter)?;
+                whole_lines = &whole_lines[first + 1..];
+            }
+            let text = String::from_utf8_lossy(whole_lines);
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+                self.settled.read_line(&text[start..end], meter);
+                start = end + 1;
+            }
+            self.line_start = self.offset + last as u64 + 1;
+        }
+        self.offset += chunk.len() as u64;
+        Ok(())
+    }
+
+    /// A whole JSON object cannot be continued, so it counts now, cost and all. Anything else may
+    /// yet grow, and counts only until it does.
+    fn read_unfinished_line(&mut self, file: &mut File, may_be_whole: bool, meter: &mut Meter) -> io::Result<()> {
+        let line = self.line_start..self.offset;
+        if !starts_as_json(file, line.start)? {
+            let mut transcript = Box::new(self.settled.clone());
+            read_line_at(file, line, &mut transcript, &mut Meter::default())?;
+            self.provisional = Some(transcript);
+        } else if may_be_whole && read_event_at(file, line, &mut self.settled, meter)? {
+            self.line_start = self.offset;
+        }
+        Ok(())
+    }
+}
+
+fn read_line_at(file: &mut File, line: Range<u64>, transcript: &mut Transcript, meter: &mut Meter) -> io::Result<()> {
+    let mut end = Vec::new();
+    read_range(file, line.start.max(line.end.saturating_sub(CHUNK))..line.end, &mut end)?;
+    let end = String::from_utf8_lossy(&end);
+    if line.end - line.start <= CHUNK {
+        transcript.read_line(&end, meter);
+    } else if !starts_as_json(file, line.start)? {
+        transcript.read_text(end.trim_ascii_end());
+    } else if !read_event_at(file, line, transcript, meter)? {
+        transcript.read_glued_event(end.trim_ascii_end(), meter);
+    }
+    Ok(())
+}
+
+fn read_event_at(file: &mut File, line: Range<u64>, transcript: &mut Transcript, meter: &mut Meter) -> io::Result<bool> {
+    let mut abridger = Abridger::default();
+    file.seek(SeekFrom::Start(line.start))?;
+    io::copy(&mut file.take(line.end - line.start), &mut abridger)?;
+    Ok(abridger.finish().is_some_and(|json| transcript.read_event(&String::from_utf8_lossy(&json), meter)))
+}
+
+fn starts_as_json(file: &mut File, at: u64) -> io::Result<bool> {
+    let mut start = Vec::new();
+    read_range(file, at..at + 2, &mut start)?;
+    Ok(b"{\"".starts_with(&start))
+}
+
+fn read_range(file: &mut File, range: Range<u64>, into: &mut Vec<u8>) -> io::Result<()> {
+    let length = range.end - range.start;
+    into.clear();
+    into.reserve_exact(length as usize);
+    file.seek(SeekFrom::Start(range.start))?;
+    file.take(length).read_to_end(into).map(drop)
+}

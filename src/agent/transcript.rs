@@ -1,0 +1,201 @@
+//! All that is remembered of a log: a fold over its lines, of bounded size.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::ending::{Ending, Reading};
+use super::event::{self, Event, Failure, HarnessTask, Outcome, TurnEnd};
+use super::meter::Meter;
+use super::reset::Reset;
+use super::wording::{self, Notice};
+
+/// How much of a message, or of plain output, is kept. Its end is kept: a question comes last.
+pub(super) const TEXT_KEPT: usize = 4096;
+const LIST_KEPT: usize = 64;
+const MESSAGE_IDS_KEPT: usize = 16;
+/// More plain lines than this after an agent's failure mean that its wrapper went on to other work.
+const LONGEST_EPILOGUE: u32 = 40;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Transcript {
+    pub session_id: Option<String>,
+    pub turn_ended: bool,
+    pub limit_hits: u32,
+    pub background_tasks: Vec<HarnessTask>,
+    pub permission_denials: Vec<String>,
+    last_words: Option<String>,
+    /// The plain lines since the agent's last event.
+    text: String,
+    text_lines: u32,
+    failure: Option<Failure>,
+    rejection: Option<Rejection>,
+    /// Several, because subagents interleave their messages.
+    recent_messages: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Rejection {
+    resets_at: Option<Timestamp>,
+}
+
+impl Transcript {
+    pub fn read_line(&mut self, line: &str, meter: &mut Meter) {
+        let line = line.trim_ascii_end();
+        let json = line.trim_ascii_start().trim_start_matches('\u{feff}');
+        if !json.starts_with('{') {
+            return self.read_text(line);
+        }
+        let torn = || json.starts_with("{\"") && serde_json::from_str::<serde::de::IgnoredAny>(json).is_err();
+        if !self.read_event(json, meter) && !self.read_glued_event(json, meter) && !torn() {
+            self.read_text(line);
+        }
+    }
+
+    /// Returns whether `line` was an agent's event.
+    pub fn read_event(&mut self, line: &str, meter: &mut Meter) -> bool {
+        let Some((event, session)) = event::parse(line) else { return false };
+        if session.is_some_and(|id| id.len() <= 128) && session != self.session_id.as_deref() {
+            self.session_id = session.map(str::to_owned);
+        }
+        self.text.clear();
+        self.text_lines = 0;
+        self.apply(event, meter);
+        true
+    }
+
+    pub fn read_glued_event(&mut self, line: &str, meter: &mut Meter) -> bool {
+        event::last_object(line).is_some_and(|object| object.len() < line.len() && self.read_event(object, meter))
+    }
+
+    pub fn read_text(&mut self, line: &str) {
+        // A progress bar redraws its line; what shows in the end is what counts.
+        let line = memchr::memrchr(b'\r', line.as_bytes()).map_or(line, |at| &line[at + 1..]);
+        if line.is_empty() {
+            return;
+        }
+        if wording::may_be_limit(line) && matches!(wording::notice(line), Some(Notice::Limit(_))) {
+            self.limit_hits = self.limit_hits.saturating_add(1);
+        }
+        self.text.push_str(tail(line, TEXT_KEPT));
+        self.text.push('\n');
+        if self.text.len() > 3 * TEXT_KEPT {
+            self.text.drain(..self.text.len() - tail(&self.text, TEXT_KEPT + 1).len());
+        }
+        self.text_lines = self.text_lines.saturating_add(1);
+    }
+
+    pub fn last_message(&self) -> Option<&str> {
+        let message = self.last_words.as_deref().unwrap_or(tail(&self.text, TEXT_KEPT)).trim();
+        (!message.is_empty()).then_some(message)
+    }
+
+    pub fn ending(&self, reading: &Reading) -> Ending {
+        let structured = (self.text_lines <= LONGEST_EPILOGUE).then(|| self.structured_ending(reading)).flatten();
+        structured.or_else(|| reading.text_ending(tail(&self.text, TEXT_KEPT))).unwrap_or(Ending::Clean)
+    }
+
+    fn structured_ending(&self, reading: &Reading) -> Option<Ending> {
+        let message = self.failure.as_ref().map_or("", |failure| &failure.message);
+        let notice = match self.notice() {
+            known @ Some(Notice::Limit(_)) => known,
+            known => self.failure.as_ref().and_then(|_| reading.owners_limit(message)).or(known),
+        };
+        Some(reading.ending(notice?, message))
+    }
+
+    fn notice(&self) -> Option<Notice> {
+        let rejection = self.rejection.map(|rejection| rejection.resets_at);
+        match &self.failure {
+            Some(failure) => failure.notice(rejection),
+            None => rejection.map(|resets_at| Notice::Limit(resets_at.map(Reset::At))),
+        }
+    }
+
+    fn apply(&mut self, event: Event, meter: &mut Meter) {
+        match event {
+            Event::TurnBegan => {
+                (self.turn_ended, self.failure, self.rejection, self.last_words) = (false, None, None, None);
+            }
+            Event::Message { id, tokens, text } => {
+                (self.turn_ended, self.failure) = (false, None);
+                self.keep_words(text);
+                if let Some(tokens) = tokens.filter(|_| self.is_new_message(id)) {
+                    meter.note_message(self.session_id.as_deref(), tokens);
+                }
+            }
+            Event::Failed(failure) => self.fail(failure),
+            Event::TurnEnded(end) => self.end_turn(end, meter),
+            Event::RateLimit { rejected, resets_at, quota } => {
+                if !rejected && self.rejection.is_some() {
+                    self.failure = None;
+                }
+                self.rejection = rejected.then_some(Rejection { resets_at });
+                quota.into_iter().for_each(|quota| meter.note_quota(quota));
+            }
+            Event::Tasks(tasks) => self.background_tasks = tasks.into_iter().take(LIST_KEPT).collect(),
+            Event::Other => {}
+        }
+    }
+
+    fn end_turn(&mut self, end: TurnEnd, meter: &mut Meter) {
+        meter.note_report(self.session_id.as_deref(), end.report);
+        for denial in end.denials {
+            if self.permission_denials.len() < LIST_KEPT && !self.permission_denials.contains(&denial) {
+                self.permission_denials.push(denial);
+            }
+        }
+        match end.outcome {
+            Outcome::Empty => return,
+            Outcome::Finished { text } => {
+                (self.failure, self.rejection) = (None, None);
+                self.keep_words(text);
+            }
+            Outcome::Failed(failure) => {
+                self.fail(failure);
+                if matches!(self.notice(), Some(Notice::Limit(_))) {
+                    self.limit_hits = self.limit_hits.saturating_add(1);
+                }
+            }
+        }
+        self.turn_ended = true;
+    }
+
+    /// Claude Code names an error's cause on the `assistant` line, and only some of it on the result.
+    fn fail(&mut self, mut failure: Failure) {
+        if let Some(earlier) = self.failure.take().filter(|_| !self.turn_ended) {
+            failure.codes.extend(earlier.codes);
+            failure.status = failure.status.or(earlier.status);
+            if failure.message.is_empty() {
+                failure.message = earlier.message;
+            }
+        }
+        failure.codes.truncate(LIST_KEPT);
+        failure.message.truncate(failure.message.floor_char_boundary(TEXT_KEPT));
+        self.keep_words(Some(failure.message.clone()));
+        (self.failure, self.turn_ended) = (Some(failure), false);
+    }
+
+    fn keep_words(&mut self, words: Option<String>) {
+        if let Some(words) = words.filter(|words| !words.trim().is_empty()) {
+            self.last_words = Some(tail(&words, TEXT_KEPT).to_owned());
+        }
+    }
+
+    fn is_new_message(&mut self, id: Option<String>) -> bool {
+        let Some(id) = id else { return true };
+        if self.recent_messages.contains(&id) {
+            return false;
+        }
+        if self.recent_messages.len() >= MESSAGE_IDS_KEPT {
+            self.recent_messages.remove(0);
+        }
+        self.recent_messages.push(id);
+        true
+    }
+}
+
+fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}

@@ -1,0 +1,190 @@
+//! Recognising an agent's error by its words.
+//!
+//! A notice is a line that *is* the message, not one that contains it: it opens with a known
+//! phrase, after nothing but labels such as `ERROR:`, and is not continued as a sentence.
+
+use std::borrow::Cow;
+
+use super::reset::Reset;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Notice {
+    Limit(Option<Reset>),
+    Overload,
+    Permanent,
+    SessionLost,
+}
+
+/// Longer lines are prose or data.
+const LONGEST_NOTICE: usize = 1024;
+
+const LIMIT_KINDS: &[&str] =
+    &["claude", "ai", "pro", "max", "opus", "sonnet", "usage", "session", "daily", "weekly", "monthly"];
+const LABEL_ENDINGS: &[&str] = &["error", "failed", "fatal", "warning", "claude", "codex", "gemini", "thread/resume"];
+const PERMANENT: &[&str] = &[
+    "failed to authenticate. api error",
+    "invalid api key · ",
+    "not logged in · ",
+    "oauth token has expired",
+    "oauth token revoked",
+    "credit balance is too low",
+    "your credit balance is too low",
+    "quota exceeded. check your plan",
+    "your access token could not be refreshed",
+];
+const OVERLOAD: &[&str] = &[
+    "we're currently experiencing high demand",
+    "selected model is at capacity",
+    "stream disconnected before completion",
+    "server is temporarily limiting requests",
+    "repeated 529 overloaded",
+    "unable to connect to api",
+];
+const NO_CONNECTION: &[&str] =
+    &["connection", "unable to connect", "request timed out", "error sending request", "overloaded", "reconnecting"];
+const SESSION_LOST: &[&str] = &["no conversation found with session id", "no rollout found for", "no saved session found"];
+const EPILOGUE: &[&str] = &["error", "fail", "exit", "status", "limit", "quota", "tokens used", "/upgrade", "/extra-usage"];
+
+/// What a line of plain output announces, if it is a notice.
+pub(super) fn notice(line: &str) -> Option<Notice> {
+    if line.len() > LONGEST_NOTICE {
+        return None;
+    }
+    let line = printable(line).replace('’', "'").replace('∙', "·");
+    let message = without_labels(&line);
+    let lower = message.to_ascii_lowercase();
+    let opens = |phrases: &[&str]| phrases.iter().any(|phrase| lower.starts_with(phrase));
+    let from_api = line[..line.len() - message.len()].contains("API Error");
+    if is_retrying(message) {
+        None
+    } else if opens(PERMANENT) || is_spend_limit(&lower) {
+        Some(Notice::Permanent)
+    } else if let Some(limit) = limit(message, &lower) {
+        Some(limit)
+    } else if opens(SESSION_LOST) {
+        Some(Notice::SessionLost)
+    } else if opens(OVERLOAD) || (from_api && opens(NO_CONNECTION)) {
+        Some(Notice::Overload)
+    } else {
+        let statuses = ["unexpected status ", "exceeded retry limit, last status: "];
+        let status = statuses.iter().find_map(|phrase| lower.strip_prefix(phrase)).or(from_api.then_some(&lower))?;
+        of_status(status.get(..3)?.parse().ok()?)
+    }
+}
+
+/// What a message announces that is already known to be the error with which a turn failed.
+pub(super) fn failure_notice(message: &str) -> Option<Notice> {
+    message.lines().find_map(notice).or_else(|| {
+        let lower = message.to_ascii_lowercase();
+        if lower.contains("spend limit") || lower.contains("spending limit") {
+            Some(Notice::Permanent)
+        } else if lower.contains("usage limit") && !is_throttle(message) {
+            Some(Notice::Limit(Reset::find(message).map(|(reset, _)| reset)))
+        } else {
+            NO_CONNECTION.iter().any(|phrase| lower.contains(phrase)).then_some(Notice::Overload)
+        }
+    })
+}
+
+pub(super) fn of_status(status: u16) -> Option<Notice> {
+    match status {
+        401 | 402 => Some(Notice::Permanent),
+        429 | 500 | 502 | 503 | 504 | 529 => Some(Notice::Overload),
+        _ => None,
+    }
+}
+
+/// A 429 that asks for a short back-off, though it can come with a `rejected` event.
+pub(super) fn is_throttle(message: &str) -> bool {
+    message.contains("not your usage limit")
+}
+
+/// Gemini CLI prints its quota notice even when it is about to try again by itself.
+pub(super) fn is_retrying(line: &str) -> bool {
+    line.contains("Retrying after")
+}
+
+/// Whether a line is the kind that a CLI or its wrapper prints on the way out, after a notice.
+pub(super) fn is_epilogue(line: &str) -> bool {
+    let lower = line.to_ascii_lowercase();
+    let is_stack_frame = line.starts_with(char::is_whitespace) && lower.trim_start().starts_with("at ");
+    is_stack_frame || !lower.contains(char::is_alphabetic) || EPILOGUE.iter().any(|word| lower.contains(word))
+}
+
+/// A test that every limit notice passes, cheap enough for each line of a log.
+pub(super) fn may_be_limit(line: &str) -> bool {
+    line.len() <= LONGEST_NOTICE && ["limit", "Limit", "quota", "usage"].iter().any(|word| line.contains(word))
+}
+
+fn limit(message: &str, lower: &str) -> Option<Notice> {
+    let reset = Reset::find(message);
+    let continues = |rest: &str| rest.trim_start().starts_with(|c: char| c.is_alphanumeric() || "\"'`".contains(c));
+    if reset.as_ref().is_some_and(|(_, rest)| continues(rest) && !rest.trim_start().starts_with("or ")) {
+        return None;
+    }
+    let opens = after_limit_opening(lower, reset.is_some()).is_some_and(|rest| !continues(rest));
+    let names_reset = |sentence: &str| {
+        let subject = sentence.split_once(" will reset ").map(|(subject, _)| subject);
+        subject.is_some_and(|subject| matches!(subject, "your limit" | "your usage limit" | "your quota" | "limit"))
+    };
+    (opens || (reset.is_some() && lower.split(". ").any(names_reset)))
+        .then(|| Notice::Limit(reset.map(|(reset, _)| reset)))
+}
+
+fn after_limit_opening(lower: &str, has_reset: bool) -> Option<&str> {
+    let is_kind = |word: &str| LIMIT_KINDS.contains(&word) || word.ends_with("-hour") || word.ends_with("-day");
+    if let Some(rest) = after_youve_hit(lower) {
+        let (kind, rest) = rest.split_once("limit")?;
+        return (has_reset || kind.split_whitespace().all(is_kind)).then_some(rest);
+    }
+    if let Some((kind, rest)) = lower.split_once("limit reached") {
+        let named = has_reset || kind.contains("usage") || kind.contains("-hour") || kind.contains("weekly");
+        return (named && kind.split_whitespace().all(is_kind)).then_some(rest);
+    }
+    ["you're out of extra usage", "you have exhausted your daily quota on this model"]
+        .iter()
+        .find_map(|phrase| lower.strip_prefix(phrase))
+}
+
+fn after_youve_hit(lower: &str) -> Option<&str> {
+    let openings = ["you've hit your ", "you have hit your ", "you've reached your ", "you have reached your "];
+    openings.iter().find_map(|opening| lower.strip_prefix(opening))
+}
+
+fn is_spend_limit(lower: &str) -> bool {
+    let kind = after_youve_hit(lower).and_then(|rest| rest.split_once("limit"));
+    kind.is_some_and(|(kind, _)| kind.contains("spend"))
+}
+
+/// Drops what CLIs and loggers put before a message: `■`, `[12:00:01]`, `ERROR:`, `[API Error:`.
+fn without_labels(mut line: &str) -> &str {
+    loop {
+        line = line.trim_start_matches([' ', '\t', '■', '⎿', '✕', '✗', '⚠', '●', '…', '\u{feff}']);
+        let is_label = |label: &str| {
+            let label = label.to_ascii_lowercase();
+            label.split(' ').count() <= 3 && LABEL_ENDINGS.iter().any(|ending| label.ends_with(ending))
+        };
+        let is_time = |word: &str| word.contains(':') && word.chars().all(|c| c.is_ascii_digit() || "-:.+TZ".contains(c));
+        let after = line
+            .split_once(": ")
+            .filter(|(label, _)| is_label(label))
+            .or_else(|| line.strip_prefix('[')?.split_once("] "))
+            .or_else(|| line.split_once(' ').filter(|(word, _)| is_time(word)));
+        match after {
+            Some((_, rest)) => line = rest,
+            None => return line,
+        }
+    }
+}
+
+/// `text` without colour sequences and other control characters, which a terminal would obey.
+pub(super) fn printable(text: &str) -> Cow<'_, str> {
+    let is_control = |c: char| c.is_control() && c != '\t';
+    if !text.contains(is_control) {
+        return Cow::Borrowed(text);
+    }
+    let mut pieces = text.split("\x1b[");
+    let first = pieces.next();
+    let after_sequences = pieces.map(|piece| piece.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest));
+    first.into_iter().chain(after_sequences).flat_map(str::chars).filter(|c| !is_control(*c)).collect()
+}

@@ -1,0 +1,58 @@
+use serde_json::json;
+
+use super::*;
+
+fn result(session: &str, cost: f64, cumulative_tokens: u64, turn_tokens: u64) -> String {
+    let (usage, models) = (json!({"input_tokens": turn_tokens}), json!({"m": {"inputTokens": cumulative_tokens}}));
+    format!("{}\n", json!({"type": "result", "session_id": session, "total_cost_usd": cost, "usage": usage, "modelUsage": models}))
+}
+
+fn spent(usage: Usage) -> (Option<f64>, Option<u64>) {
+    (usage.cost_usd, usage.tokens)
+}
+
+#[test]
+fn captures_give_their_figures() {
+    let totals = |name| Log::of(capture(name)).meter.totals();
+    assert_eq!(spent(totals("claude-basic")), (Some(0.006), Some(2200)));
+    assert_eq!(spent(totals("claude-bg-short")), (Some(0.018), Some(3300)));
+    assert_eq!(spent(totals("claude-sigterm-pid")), (None, Some(3003)));
+    assert_eq!(spent(totals("codex-basic")), (None, Some(2200)));
+    let warned = totals("claude-200-oauth-warning");
+    assert_eq!((warned.quota_used, warned.quota_resets_at), (Some(0.92), Timestamp::from_second(1_798_221_881).ok()));
+    assert_eq!(Log::of("just text\n").meter.totals(), Usage::default());
+}
+
+#[test]
+fn a_resumed_session_is_not_counted_twice() {
+    let lines = [result("a", 1.0, 100, 100), result("b", 0.5, 50, 50), result("a", 0.0, 0, 0), result("a", 3.0, 300, 200)];
+    let mut log = Log::of(lines.concat());
+    assert_eq!(spent(log.meter.totals()), (Some(3.5), Some(350)));
+    assert_eq!(spent(log.meter.session("a")), (Some(3.0), Some(300)));
+    log.meter.restart_totals();
+    log.append(result("a", 4.0, 400, 100));
+    assert_eq!(spent(log.meter.totals()), (Some(1.0), Some(100)));
+}
+
+#[test]
+fn a_counter_that_restarted_is_added_whole() {
+    let totals = |second: String| spent(Log::of(result("a", 2.0, 200, 200) + &second).meter.totals());
+    assert_eq!(totals(result("a", 1.0, 100, 100)), (Some(3.0), Some(300)));
+    assert_eq!(totals(result("a", 3.0, 300, 300)), (Some(5.0), Some(500)));
+}
+
+#[test]
+fn the_blocks_of_one_message_count_once() {
+    let block = json!({"type": "assistant", "session_id": "a", "message": {"id": "m", "usage": {"input_tokens": 70}}});
+    let mut log = Log::of(format!("{block}\n{block}\n"));
+    assert_eq!(log.meter.totals().tokens, Some(70));
+    log.append(result("a", 1.0, 100, 100));
+    assert_eq!(log.meter.totals().tokens, Some(100));
+}
+
+#[test]
+fn thousands_of_sessions_leave_the_meter_small() {
+    let log = Log::of((0..3000).map(|n| result(&format!("{n:036}"), 0.1, 10, 10)).collect::<String>());
+    assert_eq!(spent(log.meter.totals()), (Some(300.0), Some(30_000)));
+    assert!(serde_json::to_vec(&log.meter).unwrap().len() < 48 * 1024);
+}

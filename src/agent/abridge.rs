@@ -38,9 +38,13 @@ impl Abridger {
     }
 
     fn cut_open_string(&mut self) {
-        let Some(start) = self.string_start.filter(|start| self.kept.len() - start > 2 * TEXT_KEPT) else { return };
+        let Some(start) = self.string_start.filter(|start| self.kept.len() - start > 2 * TEXT_KEPT)
+        else {
+            return;
+        };
         let from = self.kept.len() - TEXT_KEPT;
-        let outside_escape = self.kept[from..].windows(LONGEST_ESCAPE).position(|bytes| !bytes.contains(&b'\\'));
+        let outside_escape =
+            self.kept[from..].windows(LONGEST_ESCAPE).position(|bytes| !bytes.contains(&b'\\'));
         match outside_escape {
             Some(at) => drop(self.kept.drain(start..from + at + LONGEST_ESCAPE)),
             None => {

@@ -26,10 +26,14 @@ pub enum Ending {
     /// Nothing in the output explains a failure: the exit status decides.
     Clean,
     /// A usage limit. The time lies between now and a week from now.
-    Quota { resets_at: Option<Timestamp> },
+    Quota {
+        resets_at: Option<Timestamp>,
+    },
     Overload,
     /// A person must act.
-    Permanent { message: String },
+    Permanent {
+        message: String,
+    },
     /// The session that was to be resumed does not exist.
     SessionLost,
 }
@@ -37,11 +41,13 @@ pub enum Ending {
 impl Reading {
     pub(super) fn ending(&self, notice: Notice, message: &str) -> Ending {
         match notice {
-            Notice::Limit(reset) => {
-                Ending::Quota { resets_at: reset.and_then(|reset| reset.resolve(self.now, &self.zone)) }
-            }
+            Notice::Limit(reset) => Ending::Quota {
+                resets_at: reset.and_then(|reset| reset.resolve(self.now, &self.zone)),
+            },
             Notice::Overload => Ending::Overload,
-            Notice::Permanent => Ending::Permanent { message: format!("{:.500}", wording::printable(message).trim()) },
+            Notice::Permanent => Ending::Permanent {
+                message: format!("{:.500}", wording::printable(message).trim()),
+            },
             Notice::SessionLost => Ending::SessionLost,
         }
     }
@@ -56,8 +62,10 @@ impl Reading {
     pub(super) fn text_ending(&self, text: &str) -> Option<Ending> {
         let mut at_end = true;
         for (from_end, line) in text.lines().rev().enumerate() {
-            let owners = (at_end || from_end < PATTERN_LINES).then(|| self.owners_limit(line)).flatten();
-            if let Some(notice) = owners.or_else(|| at_end.then(|| wording::notice(line)).flatten()) {
+            let owners =
+                (at_end || from_end < PATTERN_LINES).then(|| self.owners_limit(line)).flatten();
+            if let Some(notice) = owners.or_else(|| at_end.then(|| wording::notice(line)).flatten())
+            {
                 return Some(self.ending(notice, line));
             }
             at_end &= wording::is_epilogue(line) && !wording::is_retrying(line);
@@ -72,7 +80,12 @@ impl Failure {
         let has = |codes: &[&str]| self.codes.iter().any(|code| codes.contains(&code.as_str()));
         let worded = wording::failure_notice(&self.message);
         let by_status = self.status.and_then(wording::of_status);
-        let permanent = ["authentication_failed", "authentication_error", "billing_error", "claude_code_version_too_old"];
+        let permanent = [
+            "authentication_failed",
+            "authentication_error",
+            "billing_error",
+            "claude_code_version_too_old",
+        ];
         if has(&["resume_target_not_found"]) {
             Some(Notice::SessionLost)
         } else if has(&permanent) || [&worded, &by_status].contains(&&Some(Notice::Permanent)) {
@@ -86,7 +99,8 @@ impl Failure {
         } else {
             let by_code = has(&["server_error", "overloaded", "overloaded_error", "rate_limit"]);
             // A status that says the request itself was wrong outranks a stray word in its message.
-            let worded = worded.filter(|notice| self.status.is_none() || *notice != Notice::Overload);
+            let worded =
+                worded.filter(|notice| self.status.is_none() || *notice != Notice::Overload);
             worded.or(by_status).or(by_code.then_some(Notice::Overload))
         }
     }

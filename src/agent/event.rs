@@ -31,10 +31,18 @@ pub(super) struct Failure {
 pub(super) enum Event {
     TurnBegan,
     /// One message of the model. Claude Code repeats the id and tokens for each block of it.
-    Message { id: Option<String>, tokens: Option<u64>, text: Option<String> },
+    Message {
+        id: Option<String>,
+        tokens: Option<u64>,
+        text: Option<String>,
+    },
     Failed(Failure),
     TurnEnded(TurnEnd),
-    RateLimit { rejected: bool, resets_at: Option<Timestamp>, quota: Option<Quota> },
+    RateLimit {
+        rejected: bool,
+        resets_at: Option<Timestamp>,
+        quota: Option<Quota>,
+    },
     Tasks(Vec<HarnessTask>),
     Other,
 }
@@ -46,7 +54,9 @@ pub(super) struct TurnEnd {
 }
 
 pub(super) enum Outcome {
-    Finished { text: Option<String> },
+    Finished {
+        text: Option<String>,
+    },
     Failed(Failure),
     /// The result with no turn in it, with which a resumed Claude Code can begin.
     Empty,
@@ -100,7 +110,10 @@ struct Tokens {
 impl Tokens {
     fn total(self) -> Option<u64> {
         let (written, read) = (self.cache_creation_input_tokens, self.cache_read_input_tokens);
-        [self.input_tokens, self.output_tokens, written, read].into_iter().flatten().reduce(u64::saturating_add)
+        [self.input_tokens, self.output_tokens, written, read]
+            .into_iter()
+            .flatten()
+            .reduce(u64::saturating_add)
     }
 
     fn total_of(usage: &Value) -> Option<u64> {
@@ -138,7 +151,9 @@ pub(super) fn last_object(line: &str) -> Option<&str> {
     }
     for (at, byte) in bytes.iter().enumerate().rev() {
         match byte {
-            b'"' => in_string ^= bytes[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 0,
+            b'"' => {
+                in_string ^= bytes[..at].iter().rev().take_while(|&&b| b == b'\\').count() % 2 == 0
+            }
             b'}' if !in_string => depth += 1,
             b'{' if !in_string && depth == 1 => return Some(&line[at..]),
             b'{' if !in_string => depth -= 1,
@@ -149,7 +164,8 @@ pub(super) fn last_object(line: &str) -> Option<&str> {
 }
 
 fn assistant(envelope: &Envelope, whole: impl Fn() -> Value) -> Event {
-    let message: Message = envelope.message.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
+    let message: Message =
+        envelope.message.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default();
     let text = message.content.into_iter().filter_map(|part| part.text).next_back();
     let from_subagent = envelope.parent_tool_use_id.is_some();
     let is_error = envelope.error.is_some() || envelope.is_api_error_message == Some(true);
@@ -169,7 +185,11 @@ fn item(item: Option<Part>) -> Event {
     match kind.as_str() {
         // A warning, such as missing model metadata; the turn goes on.
         "error" => Event::Other,
-        _ => Event::Message { id: None, tokens: None, text: text.filter(|_| kind == "agent_message") },
+        _ => Event::Message {
+            id: None,
+            tokens: None,
+            text: text.filter(|_| kind == "agent_message"),
+        },
     }
 }
 
@@ -188,7 +208,11 @@ fn claude_result(line: &Value) -> TurnEnd {
         cumulative_tokens: models.filter_map(Tokens::total_of).reduce(u64::saturating_add),
         turn_tokens: Tokens::total_of(&line["usage"]),
     };
-    TurnEnd { outcome, report, denials: elements(&line["permission_denials"]).map(denial).collect() }
+    TurnEnd {
+        outcome,
+        report,
+        denials: elements(&line["permission_denials"]).map(denial).collect(),
+    }
 }
 
 fn denial(denial: &Value) -> String {
@@ -211,7 +235,11 @@ fn claude_failure(line: &Value, message: Option<String>) -> Failure {
 fn codex_result(line: &Value) -> TurnEnd {
     let failed = line["type"] == "turn.failed";
     TurnEnd {
-        outcome: if failed { Outcome::Failed(codex_failure(line)) } else { Outcome::Finished { text: None } },
+        outcome: if failed {
+            Outcome::Failed(codex_failure(line))
+        } else {
+            Outcome::Finished { text: None }
+        },
         report: Report { cumulative_tokens: Tokens::total_of(&line["usage"]), ..Report::default() },
         denials: Vec::new(),
     }
@@ -224,10 +252,13 @@ fn codex_failure(line: &Value) -> Failure {
 
 fn rate_limit(info: &Value) -> Event {
     let resets_at = |window: &Value| reset::from_epoch(window["resetsAt"].as_f64()? as i64);
-    let windows = info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values());
+    let windows =
+        info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values());
     let quota = windows
         .chain([info])
-        .filter_map(|window| Some(Quota { used: window["utilization"].as_f64()?, resets_at: resets_at(window) }))
+        .filter_map(|window| {
+            Some(Quota { used: window["utilization"].as_f64()?, resets_at: resets_at(window) })
+        })
         .max_by(|a, b| a.used.total_cmp(&b.used));
     let rejected = info["status"] == "rejected" && info["isUsingOverage"] != true;
     Event::RateLimit { rejected, resets_at: resets_at(info), quota }

@@ -20,7 +20,8 @@ pub const CREDENTIAL_VARIABLES: &[&str] = &[
 
 /// A warning if `argv` runs `claude -p` in a way that hides its progress and cost.
 pub fn launch_warning(argv: &[String]) -> Option<String> {
-    let is_claude = |word: &String| Path::new(word).file_name().is_some_and(|name| name == "claude");
+    let is_claude =
+        |word: &String| Path::new(word).file_name().is_some_and(|name| name == "claude");
     let flags = &argv[argv.iter().position(is_claude)? + 1..];
     let has = |flag: &str| flags.iter().any(|word| word == flag);
     let streams = has("--output-format=stream-json")
@@ -32,6 +33,8 @@ pub fn launch_warning(argv: &[String]) -> Option<String> {
         (false, false) => "--output-format stream-json --verbose",
     };
     (has("-p") || has("--print")).then(|| {
-        format!("tribe cannot follow this `claude -p`'s output and cost as it works: add `{missing}`")
+        format!(
+            "tribe cannot follow this `claude -p`'s output and cost as it works: add `{missing}`"
+        )
     })
 }

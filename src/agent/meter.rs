@@ -133,18 +133,26 @@ impl Session {
             self.counter = Spent::default();
         }
         let before = self.counter;
-        let since = |now: Option<u64>, before: Option<u64>| Some(now?.saturating_sub(before.unwrap_or(0)));
-        self.counter = Spent { nanodollars: now.nanodollars.max(before.nanodollars), tokens: now.tokens.max(before.tokens) };
+        let since =
+            |now: Option<u64>, before: Option<u64>| Some(now?.saturating_sub(before.unwrap_or(0)));
+        self.counter = Spent {
+            nanodollars: now.nanodollars.max(before.nanodollars),
+            tokens: now.tokens.max(before.tokens),
+        };
         let turn = since(now.tokens, before.tokens).or(report.turn_tokens);
         let counted = if turn.is_some() { std::mem::take(&mut self.floor) } else { 0 };
-        Spent { nanodollars: since(now.nanodollars, before.nanodollars), tokens: since(turn, Some(counted)) }
+        Spent {
+            nanodollars: since(now.nanodollars, before.nanodollars),
+            tokens: since(turn, Some(counted)),
+        }
     }
 
     /// A running total that fell, or that rose by less than this turn alone used, began again from
     /// zero. A total of zero says nothing: a turn that fails before its first request reports it.
     fn counter_restarted(&self, now: Spent, turn_tokens: Option<u64>) -> bool {
         let fell = |now: Option<u64>, before: Option<u64>| now > Some(0) && now < before;
-        let rise = now.tokens.zip(self.counter.tokens).map(|(now, before)| now.saturating_sub(before));
+        let rise =
+            now.tokens.zip(self.counter.tokens).map(|(now, before)| now.saturating_sub(before));
         fell(now.nanodollars, self.counter.nanodollars)
             || fell(now.tokens, self.counter.tokens)
             || (rise > Some(0) && rise < turn_tokens)
@@ -153,7 +161,11 @@ impl Session {
 
 impl Spent {
     fn add(&mut self, more: Spent) {
-        let sum = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
-        *self = Spent { nanodollars: sum(self.nanodollars, more.nanodollars), tokens: sum(self.tokens, more.tokens) };
+        let sum =
+            |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        *self = Spent {
+            nanodollars: sum(self.nanodollars, more.nanodollars),
+            tokens: sum(self.tokens, more.tokens),
+        };
     }
 }

@@ -32,7 +32,13 @@ pub struct LogReader {
 impl LogReader {
     /// A reader that ignores everything before `offset`.
     pub fn new(path: PathBuf, offset: u64) -> Self {
-        LogReader { path, offset, line_start: offset, settled: Transcript::default(), provisional: None }
+        LogReader {
+            path,
+            offset,
+            line_start: offset,
+            settled: Transcript::default(),
+            provisional: None,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -109,10 +115,17 @@ impl LogReader {
     }
 
     fn read_chunk(&mut self, file: &mut File, chunk: &[u8], meter: &mut Meter) -> io::Result<()> {
-        if let (Some(first), Some(last)) = (memchr::memchr(b'\n', chunk), memchr::memrchr(b'\n', chunk)) {
+        if let (Some(first), Some(last)) =
+            (memchr::memchr(b'\n', chunk), memchr::memrchr(b'\n', chunk))
+        {
             let mut whole_lines = &chunk[..=last];
             if self.line_start < self.offset {
-                read_line_at(file, self.line_start..self.offset + first as u64, &mut self.settled, meter)?;
+                read_line_at(
+                    file,
+                    self.line_start..self.offset + first as u64,
+                    &mut self.settled,
+                    meter,
+                )?;
                 whole_lines = &whole_lines[first + 1..];
             }
             let text = String::from_utf8_lossy(whole_lines);
@@ -129,7 +142,12 @@ impl LogReader {
 
     /// A whole JSON object cannot be continued, so it counts now, cost and all. Anything else may
     /// yet grow, and counts only until it does.
-    fn read_unfinished_line(&mut self, file: &mut File, may_be_whole: bool, meter: &mut Meter) -> io::Result<()> {
+    fn read_unfinished_line(
+        &mut self,
+        file: &mut File,
+        may_be_whole: bool,
+        meter: &mut Meter,
+    ) -> io::Result<()> {
         let line = self.line_start..self.offset;
         if !starts_as_json(file, line.start)? {
             let mut transcript = Box::new(self.settled.clone());
@@ -142,7 +160,12 @@ impl LogReader {
     }
 }
 
-fn read_line_at(file: &mut File, line: Range<u64>, transcript: &mut Transcript, meter: &mut Meter) -> io::Result<()> {
+fn read_line_at(
+    file: &mut File,
+    line: Range<u64>,
+    transcript: &mut Transcript,
+    meter: &mut Meter,
+) -> io::Result<()> {
     let mut end = Vec::new();
     read_range(file, line.start.max(line.end.saturating_sub(CHUNK))..line.end, &mut end)?;
     let end = String::from_utf8_lossy(&end);
@@ -156,11 +179,18 @@ fn read_line_at(file: &mut File, line: Range<u64>, transcript: &mut Transcript, 
     Ok(())
 }
 
-fn read_event_at(file: &mut File, line: Range<u64>, transcript: &mut Transcript, meter: &mut Meter) -> io::Result<bool> {
+fn read_event_at(
+    file: &mut File,
+    line: Range<u64>,
+    transcript: &mut Transcript,
+    meter: &mut Meter,
+) -> io::Result<bool> {
     let mut abridger = Abridger::default();
     file.seek(SeekFrom::Start(line.start))?;
     io::copy(&mut file.take(line.end - line.start), &mut abridger)?;
-    Ok(abridger.finish().is_some_and(|json| transcript.read_event(&String::from_utf8_lossy(&json), meter)))
+    Ok(abridger
+        .finish()
+        .is_some_and(|json| transcript.read_event(&String::from_utf8_lossy(&json), meter)))
 }
 
 fn starts_as_json(file: &mut File, at: u64) -> io::Result<bool> {

@@ -14,19 +14,29 @@ pub fn render(line: &[u8]) -> Vec<String> {
     let line = String::from_utf8_lossy(line);
     let event = serde_json::from_str(&line).ok().and_then(|event| describe(&event));
     match event {
-        Some(pieces) => pieces.iter().flat_map(|piece| piece.lines()).map(|line| printable(line).into_owned()).collect(),
-        None => vec![printable(line.trim_end().rsplit('\r').next().unwrap_or_default()).into_owned()],
+        Some(pieces) => pieces
+            .iter()
+            .flat_map(|piece| piece.lines())
+            .map(|line| printable(line).into_owned())
+            .collect(),
+        None => {
+            vec![printable(line.trim_end().rsplit('\r').next().unwrap_or_default()).into_owned()]
+        }
     }
 }
 
 fn describe(event: &Value) -> Option<Vec<String>> {
     let described = match event["type"].as_str()? {
-        "assistant" | "user" => return Some(elements(&event["message"]["content"]).filter_map(block).collect()),
+        "assistant" | "user" => {
+            return Some(elements(&event["message"]["content"]).filter_map(block).collect());
+        }
         "system" => system(event),
         "rate_limit_event" => rate_limit(&event["rate_limit_info"]),
         "result" => Some(result(event)),
         "thread.started" => Some(format!("* session {}", text(&event["thread_id"]))),
-        "item.started" => event["item"]["command"].as_str().map(|command| tool_call("shell", command)),
+        "item.started" => {
+            event["item"]["command"].as_str().map(|command| tool_call("shell", command))
+        }
         "item.completed" => item(&event["item"]),
         "turn.completed" => Some("* finished".to_owned()),
         "turn.failed" => Some(format!("! failed: {}", text(&event["error"]["message"]))),
@@ -46,17 +56,32 @@ fn block(block: &Value) -> Option<String> {
             let target = keys.iter().find_map(|key| block["input"][key].as_str());
             Some(tool_call(text(&block["name"]), target.unwrap_or_default()))
         }
-        "tool_result" => Some(output(block["content"].as_str().unwrap_or(text(&block["content"][0]["text"])))),
+        "tool_result" => {
+            Some(output(block["content"].as_str().unwrap_or(text(&block["content"][0]["text"]))))
+        }
         _ => None,
     }
 }
 
 fn system(event: &Value) -> Option<String> {
     match event["subtype"].as_str()? {
-        "init" => Some(format!("* session {} ({})", text(&event["session_id"]), text(&event["model"]))),
-        "api_retry" => Some(format!("! {}: retry {} of {}", text(&event["error"]), event["attempt"], event["max_retries"])),
-        "task_started" => Some(format!("* background job started: {}", text(&event["description"]))),
-        "task_notification" => Some(format!("* background job {}: {}", text(&event["status"]), text(&event["summary"]))),
+        "init" => {
+            Some(format!("* session {} ({})", text(&event["session_id"]), text(&event["model"])))
+        }
+        "api_retry" => Some(format!(
+            "! {}: retry {} of {}",
+            text(&event["error"]),
+            event["attempt"],
+            event["max_retries"]
+        )),
+        "task_started" => {
+            Some(format!("* background job started: {}", text(&event["description"])))
+        }
+        "task_notification" => Some(format!(
+            "* background job {}: {}",
+            text(&event["status"]),
+            text(&event["summary"])
+        )),
         _ => None,
     }
 }
@@ -65,7 +90,9 @@ fn rate_limit(info: &Value) -> Option<String> {
     let reset = info["resetsAt"].as_i64().and_then(reset::from_epoch);
     let reset = reset.map(|at| format!("; resets at {at}")).unwrap_or_default();
     match info["status"].as_str()? {
-        "rejected" if info["isUsingOverage"] == true => Some(format!("* quota spent, using overage{reset}")),
+        "rejected" if info["isUsingOverage"] == true => {
+            Some(format!("* quota spent, using overage{reset}"))
+        }
         "rejected" => Some(format!("! request rejected{reset}")),
         _ => Some(format!("* {:.0}% of quota used{reset}", info["utilization"].as_f64()? * 100.0)),
     }
@@ -73,7 +100,10 @@ fn rate_limit(info: &Value) -> Option<String> {
 
 fn result(event: &Value) -> String {
     if event["is_error"] == true {
-        return format!("! failed: {}", event["result"].as_str().unwrap_or(text(&event["errors"][0])));
+        return format!(
+            "! failed: {}",
+            event["result"].as_str().unwrap_or(text(&event["errors"][0]))
+        );
     }
     match event["total_cost_usd"].as_f64() {
         Some(cost) => format!("* finished (${cost:.2} in this session)"),
@@ -86,7 +116,8 @@ fn item(item: &Value) -> Option<String> {
         "agent_message" => Some(text(&item["text"]).to_owned()),
         "command_execution" => Some(output(text(&item["aggregated_output"]))),
         "file_change" => {
-            let paths: Vec<_> = elements(&item["changes"]).map(|change| text(&change["path"])).collect();
+            let paths: Vec<_> =
+                elements(&item["changes"]).map(|change| text(&change["path"])).collect();
             Some(tool_call("edit", &paths.join(" ")))
         }
         "mcp_tool_call" => Some(tool_call(text(&item["server"]), text(&item["tool"]))),
@@ -101,8 +132,11 @@ fn tool_call(tool: &str, target: &str) -> String {
 
 fn output(output: &str) -> String {
     let mut lines = output.lines();
-    let mut shown: Vec<_> = lines.by_ref().take(OUTPUT_LINES_SHOWN).map(|line| format!("  {line:.200}")).collect();
-    shown.extend(Some(lines.count()).filter(|more| *more > 0).map(|more| format!("  … {more} more")));
+    let mut shown: Vec<_> =
+        lines.by_ref().take(OUTPUT_LINES_SHOWN).map(|line| format!("  {line:.200}")).collect();
+    shown.extend(
+        Some(lines.count()).filter(|more| *more > 0).map(|more| format!("  … {more} more")),
+    );
     shown.join("\n")
 }
 

@@ -7,7 +7,8 @@ use jiff::{SignedDuration, Timestamp, ToSpan};
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// Agents round the time down and clocks differ, so one this recent means now and not tomorrow.
 const JUST_PASSED: SignedDuration = SignedDuration::from_mins(15);
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const MONTHS: [&str; 12] =
+    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Reset {
@@ -22,12 +23,21 @@ pub(super) enum Day {
     Next,
     /// The day on which it was printed, which may by now be yesterday.
     Today,
-    Dated { year: Option<i16>, month: i8, day: i8 },
+    Dated {
+        year: Option<i16>,
+        month: i8,
+        day: i8,
+    },
 }
 
 /// Seconds since the epoch, or milliseconds if as seconds it would be thousands of years away.
 pub(super) fn from_epoch(number: i64) -> Option<Timestamp> {
-    if number < 100_000_000_000 { Timestamp::from_second(number) } else { Timestamp::from_millisecond(number) }.ok()
+    if number < 100_000_000_000 {
+        Timestamp::from_second(number)
+    } else {
+        Timestamp::from_millisecond(number)
+    }
+    .ok()
 }
 
 impl Reset {
@@ -58,7 +68,9 @@ impl Reset {
             Reset::At(instant) => *instant,
             Reset::After(wait) => now.checked_add(*wait.min(&LONGEST_WAIT)).ok()?,
             Reset::Clock { day, time, zone: None } => day.at(*time, local, now)?,
-            Reset::Clock { day, time, zone: Some(name) } => day.at(*time, &TimeZone::get(name).ok()?, now)?,
+            Reset::Clock { day, time, zone: Some(name) } => {
+                day.at(*time, &TimeZone::get(name).ok()?, now)?
+            }
         };
         Some(instant.clamp(now, now.checked_add(LONGEST_WAIT).ok()?))
     }
@@ -72,7 +84,8 @@ impl Day {
             Day::Next => (nearby_days(), JUST_PASSED),
             Day::Today => (nearby_days(), SignedDuration::from_hours(12)),
             Day::Dated { year: None, month, day } => {
-                let dates = [-1, 0, 1].map(|years| Date::new(today.year() + years, month, day).ok());
+                let dates =
+                    [-1, 0, 1].map(|years| Date::new(today.year() + years, month, day).ok());
                 (dates, SignedDuration::from_hours(180 * 24))
             }
             Day::Dated { year: Some(year), month, day } => {
@@ -84,7 +97,8 @@ impl Day {
             let just_passed = now.duration_since(yesterdays) <= JUST_PASSED;
             return if just_passed { Some(now) } else { on_date(today, time, zone, now) };
         }
-        let mut instants = dates.into_iter().flatten().filter_map(|date| on_date(date, time, zone, now));
+        let mut instants =
+            dates.into_iter().flatten().filter_map(|date| on_date(date, time, zone, now));
         instants.find(|instant| now.duration_since(*instant) <= look_back)
     }
 }

@@ -47,7 +47,9 @@ impl Transcript {
         if !json.starts_with('{') {
             return self.read_text(line);
         }
-        let torn = || json.starts_with("{\"") && serde_json::from_str::<serde::de::IgnoredAny>(json).is_err();
+        let torn = || {
+            json.starts_with("{\"") && serde_json::from_str::<serde::de::IgnoredAny>(json).is_err()
+        };
         if !self.read_event(json, meter) && !self.read_glued_event(json, meter) && !torn() {
             self.read_text(line);
         }
@@ -66,7 +68,8 @@ impl Transcript {
     }
 
     pub fn read_glued_event(&mut self, line: &str, meter: &mut Meter) -> bool {
-        event::last_object(line).is_some_and(|object| object.len() < line.len() && self.read_event(object, meter))
+        event::last_object(line)
+            .is_some_and(|object| object.len() < line.len() && self.read_event(object, meter))
     }
 
     pub fn read_text(&mut self, line: &str) {
@@ -92,8 +95,12 @@ impl Transcript {
     }
 
     pub fn ending(&self, reading: &Reading) -> Ending {
-        let structured = (self.text_lines <= LONGEST_EPILOGUE).then(|| self.structured_ending(reading)).flatten();
-        structured.or_else(|| reading.text_ending(tail(&self.text, TEXT_KEPT))).unwrap_or(Ending::Clean)
+        let structured = (self.text_lines <= LONGEST_EPILOGUE)
+            .then(|| self.structured_ending(reading))
+            .flatten();
+        structured
+            .or_else(|| reading.text_ending(tail(&self.text, TEXT_KEPT)))
+            .unwrap_or(Ending::Clean)
     }
 
     fn structured_ending(&self, reading: &Reading) -> Option<Ending> {
@@ -116,7 +123,8 @@ impl Transcript {
     fn apply(&mut self, event: Event, meter: &mut Meter) {
         match event {
             Event::TurnBegan => {
-                (self.turn_ended, self.failure, self.rejection, self.last_words) = (false, None, None, None);
+                (self.turn_ended, self.failure, self.rejection, self.last_words) =
+                    (false, None, None, None);
             }
             Event::Message { id, tokens, text } => {
                 (self.turn_ended, self.failure) = (false, None);
@@ -134,7 +142,9 @@ impl Transcript {
                 self.rejection = rejected.then_some(Rejection { resets_at });
                 quota.into_iter().for_each(|quota| meter.note_quota(quota));
             }
-            Event::Tasks(tasks) => self.background_tasks = tasks.into_iter().take(LIST_KEPT).collect(),
+            Event::Tasks(tasks) => {
+                self.background_tasks = tasks.into_iter().take(LIST_KEPT).collect()
+            }
             Event::Other => {}
         }
     }
@@ -142,7 +152,9 @@ impl Transcript {
     fn end_turn(&mut self, end: TurnEnd, meter: &mut Meter) {
         meter.note_report(self.session_id.as_deref(), end.report);
         for denial in end.denials {
-            if self.permission_denials.len() < LIST_KEPT && !self.permission_denials.contains(&denial) {
+            if self.permission_denials.len() < LIST_KEPT
+                && !self.permission_denials.contains(&denial)
+            {
                 self.permission_denials.push(denial);
             }
         }

@@ -18,9 +18,12 @@ pub(super) enum Notice {
 /// Longer lines are prose or data.
 const LONGEST_NOTICE: usize = 1024;
 
-const LIMIT_KINDS: &[&str] =
-    &["claude", "ai", "pro", "max", "opus", "sonnet", "usage", "session", "daily", "weekly", "monthly"];
-const LABEL_ENDINGS: &[&str] = &["error", "failed", "fatal", "warning", "claude", "codex", "gemini", "thread/resume"];
+const LIMIT_KINDS: &[&str] = &[
+    "claude", "ai", "pro", "max", "opus", "sonnet", "usage", "session", "daily", "weekly",
+    "monthly",
+];
+const LABEL_ENDINGS: &[&str] =
+    &["error", "failed", "fatal", "warning", "claude", "codex", "gemini", "thread/resume"];
 const PERMANENT: &[&str] = &[
     "failed to authenticate. api error",
     "invalid api key · ",
@@ -40,10 +43,27 @@ const OVERLOAD: &[&str] = &[
     "repeated 529 overloaded",
     "unable to connect to api",
 ];
-const NO_CONNECTION: &[&str] =
-    &["connection", "unable to connect", "request timed out", "error sending request", "overloaded", "reconnecting"];
-const SESSION_LOST: &[&str] = &["no conversation found with session id", "no rollout found for", "no saved session found"];
-const EPILOGUE: &[&str] = &["error", "fail", "exit", "status", "limit", "quota", "tokens used", "/upgrade", "/extra-usage"];
+const NO_CONNECTION: &[&str] = &[
+    "connection",
+    "unable to connect",
+    "request timed out",
+    "error sending request",
+    "overloaded",
+    "reconnecting",
+];
+const SESSION_LOST: &[&str] =
+    &["no conversation found with session id", "no rollout found for", "no saved session found"];
+const EPILOGUE: &[&str] = &[
+    "error",
+    "fail",
+    "exit",
+    "status",
+    "limit",
+    "quota",
+    "tokens used",
+    "/upgrade",
+    "/extra-usage",
+];
 
 /// What a line of plain output announces, if it is a notice.
 pub(super) fn notice(line: &str) -> Option<Notice> {
@@ -67,7 +87,10 @@ pub(super) fn notice(line: &str) -> Option<Notice> {
         Some(Notice::Overload)
     } else {
         let statuses = ["unexpected status ", "exceeded retry limit, last status: "];
-        let status = statuses.iter().find_map(|phrase| lower.strip_prefix(phrase)).or(from_api.then_some(&lower))?;
+        let status = statuses
+            .iter()
+            .find_map(|phrase| lower.strip_prefix(phrase))
+            .or(from_api.then_some(&lower))?;
         of_status(status.get(..3)?.parse().ok()?)
     }
 }
@@ -107,38 +130,54 @@ pub(super) fn is_retrying(line: &str) -> bool {
 /// Whether a line is the kind that a CLI or its wrapper prints on the way out, after a notice.
 pub(super) fn is_epilogue(line: &str) -> bool {
     let lower = line.to_ascii_lowercase();
-    let is_stack_frame = line.starts_with(char::is_whitespace) && lower.trim_start().starts_with("at ");
-    is_stack_frame || !lower.contains(char::is_alphabetic) || EPILOGUE.iter().any(|word| lower.contains(word))
+    let is_stack_frame =
+        line.starts_with(char::is_whitespace) && lower.trim_start().starts_with("at ");
+    is_stack_frame
+        || !lower.contains(char::is_alphabetic)
+        || EPILOGUE.iter().any(|word| lower.contains(word))
 }
 
 /// A test that every limit notice passes, cheap enough for each line of a log.
 pub(super) fn may_be_limit(line: &str) -> bool {
-    line.len() <= LONGEST_NOTICE && ["limit", "Limit", "quota", "usage"].iter().any(|word| line.contains(word))
+    line.len() <= LONGEST_NOTICE
+        && ["limit", "Limit", "quota", "usage"].iter().any(|word| line.contains(word))
 }
 
 fn limit(message: &str, lower: &str) -> Option<Notice> {
     let reset = Reset::find(message);
-    let continues = |rest: &str| rest.trim_start().starts_with(|c: char| c.is_alphanumeric() || "\"'`".contains(c));
-    if reset.as_ref().is_some_and(|(_, rest)| continues(rest) && !rest.trim_start().starts_with("or ")) {
+    let continues = |rest: &str| {
+        rest.trim_start().starts_with(|c: char| c.is_alphanumeric() || "\"'`".contains(c))
+    };
+    if reset
+        .as_ref()
+        .is_some_and(|(_, rest)| continues(rest) && !rest.trim_start().starts_with("or "))
+    {
         return None;
     }
     let opens = after_limit_opening(lower, reset.is_some()).is_some_and(|rest| !continues(rest));
     let names_reset = |sentence: &str| {
         let subject = sentence.split_once(" will reset ").map(|(subject, _)| subject);
-        subject.is_some_and(|subject| matches!(subject, "your limit" | "your usage limit" | "your quota" | "limit"))
+        subject.is_some_and(|subject| {
+            matches!(subject, "your limit" | "your usage limit" | "your quota" | "limit")
+        })
     };
     (opens || (reset.is_some() && lower.split(". ").any(names_reset)))
         .then(|| Notice::Limit(reset.map(|(reset, _)| reset)))
 }
 
 fn after_limit_opening(lower: &str, has_reset: bool) -> Option<&str> {
-    let is_kind = |word: &str| LIMIT_KINDS.contains(&word) || word.ends_with("-hour") || word.ends_with("-day");
+    let is_kind = |word: &str| {
+        LIMIT_KINDS.contains(&word) || word.ends_with("-hour") || word.ends_with("-day")
+    };
     if let Some(rest) = after_youve_hit(lower) {
         let (kind, rest) = rest.split_once("limit")?;
         return (has_reset || kind.split_whitespace().all(is_kind)).then_some(rest);
     }
     if let Some((kind, rest)) = lower.split_once("limit reached") {
-        let named = has_reset || kind.contains("usage") || kind.contains("-hour") || kind.contains("weekly");
+        let named = has_reset
+            || kind.contains("usage")
+            || kind.contains("-hour")
+            || kind.contains("weekly");
         return (named && kind.split_whitespace().all(is_kind)).then_some(rest);
     }
     ["you're out of extra usage", "you have exhausted your daily quota on this model"]
@@ -147,7 +186,12 @@ fn after_limit_opening(lower: &str, has_reset: bool) -> Option<&str> {
 }
 
 fn after_youve_hit(lower: &str) -> Option<&str> {
-    let openings = ["you've hit your ", "you have hit your ", "you've reached your ", "you have reached your "];
+    let openings = [
+        "you've hit your ",
+        "you have hit your ",
+        "you've reached your ",
+        "you have reached your ",
+    ];
     openings.iter().find_map(|opening| lower.strip_prefix(opening))
 }
 
@@ -162,9 +206,12 @@ fn without_labels(mut line: &str) -> &str {
         line = line.trim_start_matches([' ', '\t', '■', '⎿', '✕', '✗', '⚠', '●', '…', '\u{feff}']);
         let is_label = |label: &str| {
             let label = label.to_ascii_lowercase();
-            label.split(' ').count() <= 3 && LABEL_ENDINGS.iter().any(|ending| label.ends_with(ending))
+            label.split(' ').count() <= 3
+                && LABEL_ENDINGS.iter().any(|ending| label.ends_with(ending))
         };
-        let is_time = |word: &str| word.contains(':') && word.chars().all(|c| c.is_ascii_digit() || "-:.+TZ".contains(c));
+        let is_time = |word: &str| {
+            word.contains(':') && word.chars().all(|c| c.is_ascii_digit() || "-:.+TZ".contains(c))
+        };
         let after = line
             .split_once(": ")
             .filter(|(label, _)| is_label(label))
@@ -185,6 +232,12 @@ pub(super) fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut pieces = text.split("\x1b[");
     let first = pieces.next();
-    let after_sequences = pieces.map(|piece| piece.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest));
-    first.into_iter().chain(after_sequences).flat_map(str::chars).filter(|c| !is_control(*c)).collect()
+    let after_sequences = pieces
+        .map(|piece| piece.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, rest)| rest));
+    first
+        .into_iter()
+        .chain(after_sequences)
+        .flat_map(str::chars)
+        .filter(|c| !is_control(*c))
+        .collect()
 }

@@ -29,9 +29,13 @@ pub enum PlanError {
 impl PlanError {
     pub fn next_step(&self) -> &'static str {
         match self {
-            PlanError::TooLarge { .. } => "split it into several plans, or move the detail to files that it names",
+            PlanError::TooLarge { .. } => {
+                "split it into several plans, or move the detail to files that it names"
+            }
             PlanError::NotText => "save it as Markdown in UTF-8",
-            PlanError::DuplicateTask { .. } => "give each task a number of its own, so that a commit can name it",
+            PlanError::DuplicateTask { .. } => {
+                "give each task a number of its own, so that a commit can name it"
+            }
         }
     }
 }
@@ -56,7 +60,10 @@ pub fn tasks(markdown: &str) -> Result<Vec<Task>, PlanError> {
         Kind::Numbered if !has_checkboxes => Some((block.text, false)),
         Kind::Numbered | Kind::Bullet | Kind::Heading(_) => None,
     });
-    Ok(items.zip(1..).map(|((text, done), number)| Task { number, title: text.trim().to_owned(), done }).collect())
+    Ok(items
+        .zip(1..)
+        .map(|((text, done), number)| Task { number, title: text.trim().to_owned(), done })
+        .collect())
 }
 
 struct Block {
@@ -80,22 +87,33 @@ fn top_level_blocks(text: &str) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut open: Option<Block> = None;
     let (mut depth, mut item_kind) = (0, None);
-    for (event, range) in Parser::new_ext(&text[body..], Options::ENABLE_TASKLISTS).into_offset_iter() {
+    for (event, range) in
+        Parser::new_ext(&text[body..], Options::ENABLE_TASKLISTS).into_offset_iter()
+    {
         let begin = |kind| Block { kind, text: String::new(), offset: body + range.start };
         match (&event, &mut open) {
-            (Event::Start(Tag::Heading { level, .. }), _) if depth == 0 => open = Some(begin(Kind::Heading(*level))),
+            (Event::Start(Tag::Heading { level, .. }), _) if depth == 0 => {
+                open = Some(begin(Kind::Heading(*level)))
+            }
             (Event::Start(Tag::List(first)), _) if depth == 0 => {
                 item_kind = Some(if first.is_some() { Kind::Numbered } else { Kind::Bullet });
             }
             (Event::Start(Tag::Item), _) if depth == 1 => open = item_kind.map(begin),
-            (Event::TaskListMarker(ticked), Some(block)) => block.kind = Kind::Checkbox { ticked: *ticked },
-            (Event::Text(words) | Event::Code(words) | Event::InlineHtml(words), Some(block)) => block.text += words,
+            (Event::TaskListMarker(ticked), Some(block)) => {
+                block.kind = Kind::Checkbox { ticked: *ticked }
+            }
+            (Event::Text(words) | Event::Code(words) | Event::InlineHtml(words), Some(block)) => {
+                block.text += words
+            }
             (Event::SoftBreak | Event::HardBreak, Some(block)) => block.text.push(' '),
             (Event::Start(Tag::List(_) | Tag::CodeBlock(_) | Tag::BlockQuote(_)), _)
-            | (Event::End(TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::Item), _) => blocks.extend(open.take()),
+            | (Event::End(TagEnd::Heading(_) | TagEnd::Paragraph | TagEnd::Item), _) => {
+                blocks.extend(open.take())
+            }
             _ => {}
         }
-        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        depth +=
+            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
     }
     blocks
 }
@@ -103,7 +121,9 @@ fn top_level_blocks(text: &str) -> Vec<Block> {
 /// pulldown-cmark's own option takes any two rules for metadata, even in the middle of a plan.
 fn front_matter_length(text: &str) -> usize {
     let mut lines = text.split_inclusive('\n');
-    let Some(fence) = lines.next().filter(|line| matches!(line.trim_end(), "---" | "+++")) else { return 0 };
+    let Some(fence) = lines.next().filter(|line| matches!(line.trim_end(), "---" | "+++")) else {
+        return 0;
+    };
     let mut length = fence.len();
     let mut has_key = false;
     for line in lines {
@@ -111,7 +131,9 @@ fn front_matter_length(text: &str) -> usize {
         if line.trim_end() == fence.trim_end() || line.trim_end() == "..." {
             return if has_key { length } else { 0 };
         }
-        has_key |= line.split_once([':', '=']).is_some_and(|(key, _)| !key.trim().contains([' ', '#', '*']));
+        has_key |= line
+            .split_once([':', '='])
+            .is_some_and(|(key, _)| !key.trim().contains([' ', '#', '*']));
     }
     0
 }
@@ -131,7 +153,11 @@ fn headed_tasks(blocks: &[Block], text: &str) -> Result<Vec<Task>, PlanError> {
             Some((first_level, _)) if is_part || level > *first_level => {}
             Some((_, first)) => {
                 let (first_line, second_line) = (line_of(first), line_of(block));
-                return Err(PlanError::DuplicateTask { number: task.number, first_line, second_line });
+                return Err(PlanError::DuplicateTask {
+                    number: task.number,
+                    first_line,
+                    second_line,
+                });
             }
         }
     }
@@ -144,12 +170,26 @@ fn task_heading(heading: &str) -> Option<(Task, bool)> {
     let heading = after_box.unwrap_or(heading).trim_start_matches(|c: char| !c.is_alphanumeric());
     let rest = heading.split_at_checked(4).filter(|(word, _)| word.eq_ignore_ascii_case("task"))?.1;
     let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '#' || c == '-');
-    let (digits, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (digits, rest) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
     let is_part = rest.starts_with(|c: char| c.is_ascii_alphabetic())
-        || rest.strip_prefix('.').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    let rest = if is_part { rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.') } else { rest };
-    let title = rest.trim_start_matches([':', '.', ')']).trim_start().trim_start_matches([':', '-', '–', '—']).trim();
-    Some((Task { number: digits.parse().ok()?, title: title.to_owned(), done: after_box.is_some() }, is_part))
+        || rest
+            .strip_prefix('.')
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let rest = if is_part {
+        rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '.')
+    } else {
+        rest
+    };
+    let title = rest
+        .trim_start_matches([':', '.', ')'])
+        .trim_start()
+        .trim_start_matches([':', '-', '–', '—'])
+        .trim();
+    Some((
+        Task { number: digits.parse().ok()?, title: title.to_owned(), done: after_box.is_some() },
+        is_part,
+    ))
 }
 
 #[cfg(test)]
@@ -157,7 +197,9 @@ mod tests {
     use super::*;
 
     fn read(markdown: &str) -> Vec<String> {
-        let show = |task: Task| format!("{}{} {}", task.number, if task.done { "x" } else { "" }, task.title);
+        let show = |task: Task| {
+            format!("{}{} {}", task.number, if task.done { "x" } else { "" }, task.title)
+        };
         tasks(markdown).unwrap().into_iter().map(show).collect()
     }
 
@@ -195,7 +237,11 @@ mod tests {
         let plan = "## Task 1: a\n\n---\n## Task 2: b\n---\n";
         let with_front_matter = format!("---\ntitle: x\n# Task 9\n---\n{plan}");
         for text in [plan, &with_front_matter] {
-            for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n")), text.replace('\n', "\r")] {
+            for saved in [
+                text.to_owned(),
+                format!("\u{feff}{}", text.replace('\n', "\r\n")),
+                text.replace('\n', "\r"),
+            ] {
                 assert_eq!(read(&saved), ["1 a", "2 b"], "{saved:?}");
             }
         }
@@ -204,7 +250,10 @@ mod tests {
 
     #[test]
     fn parts_and_subheadings_belong_to_their_task() {
-        assert_eq!(read("## Task 1: a\n### Task 1 notes\n## Task 1.1\n## Task 2a: b\n## Task 2b: c\n"), ["1 a", "2 b"]);
+        assert_eq!(
+            read("## Task 1: a\n### Task 1 notes\n## Task 1.1\n## Task 2a: b\n## Task 2b: c\n"),
+            ["1 a", "2 b"]
+        );
     }
 
     #[test]

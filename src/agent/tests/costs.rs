@@ -3,8 +3,12 @@ use serde_json::json;
 use super::*;
 
 fn result(session: &str, cost: f64, cumulative_tokens: u64, turn_tokens: u64) -> String {
-    let (usage, models) = (json!({"input_tokens": turn_tokens}), json!({"m": {"inputTokens": cumulative_tokens}}));
-    format!("{}\n", json!({"type": "result", "session_id": session, "total_cost_usd": cost, "usage": usage, "modelUsage": models}))
+    let (usage, models) =
+        (json!({"input_tokens": turn_tokens}), json!({"m": {"inputTokens": cumulative_tokens}}));
+    format!(
+        "{}\n",
+        json!({"type": "result", "session_id": session, "total_cost_usd": cost, "usage": usage, "modelUsage": models})
+    )
 }
 
 fn spent(usage: Usage) -> (Option<f64>, Option<u64>) {
@@ -19,13 +23,21 @@ fn captures_give_their_figures() {
     assert_eq!(spent(totals("claude-sigterm-pid")), (None, Some(3003)));
     assert_eq!(spent(totals("codex-basic")), (None, Some(2200)));
     let warned = totals("claude-200-oauth-warning");
-    assert_eq!((warned.quota_used, warned.quota_resets_at), (Some(0.92), Timestamp::from_second(1_798_221_881).ok()));
+    assert_eq!(
+        (warned.quota_used, warned.quota_resets_at),
+        (Some(0.92), Timestamp::from_second(1_798_221_881).ok())
+    );
     assert_eq!(Log::of("just text\n").meter.totals(), Usage::default());
 }
 
 #[test]
 fn a_resumed_session_is_not_counted_twice() {
-    let lines = [result("a", 1.0, 100, 100), result("b", 0.5, 50, 50), result("a", 0.0, 0, 0), result("a", 3.0, 300, 200)];
+    let lines = [
+        result("a", 1.0, 100, 100),
+        result("b", 0.5, 50, 50),
+        result("a", 0.0, 0, 0),
+        result("a", 3.0, 300, 200),
+    ];
     let mut log = Log::of(lines.concat());
     assert_eq!(spent(log.meter.totals()), (Some(3.5), Some(350)));
     assert_eq!(spent(log.meter.session("a")), (Some(3.0), Some(300)));
@@ -36,7 +48,8 @@ fn a_resumed_session_is_not_counted_twice() {
 
 #[test]
 fn a_counter_that_restarted_is_added_whole() {
-    let totals = |second: String| spent(Log::of(result("a", 2.0, 200, 200) + &second).meter.totals());
+    let totals =
+        |second: String| spent(Log::of(result("a", 2.0, 200, 200) + &second).meter.totals());
     assert_eq!(totals(result("a", 1.0, 100, 100)), (Some(3.0), Some(300)));
     assert_eq!(totals(result("a", 3.0, 300, 300)), (Some(5.0), Some(500)));
 }
@@ -52,7 +65,8 @@ fn the_blocks_of_one_message_count_once() {
 
 #[test]
 fn thousands_of_sessions_leave_the_meter_small() {
-    let log = Log::of((0..3000).map(|n| result(&format!("{n:036}"), 0.1, 10, 10)).collect::<String>());
+    let log =
+        Log::of((0..3000).map(|n| result(&format!("{n:036}"), 0.1, 10, 10)).collect::<String>());
     assert_eq!(spent(log.meter.totals()), (Some(300.0), Some(30_000)));
     assert!(serde_json::to_vec(&log.meter).unwrap().len() < 48 * 1024);
 }

@@ -19,7 +19,9 @@ fn a_last_line_needs_no_newline_and_counts_once_when_it_gets_one() {
     assert_eq!((log.ending(), log.reader.limit_hits()), (quota_until("2026-12-25T18:00:00Z"), 1));
     log.append(" (Europe/Berlin)\nNEEDS_DIRECTION: which?");
     assert_eq!(log.reader.limit_hits(), 1);
-    assert!(log.reader.last_message().unwrap().ends_with("(Europe/Berlin)\nNEEDS_DIRECTION: which?"));
+    assert!(
+        log.reader.last_message().unwrap().ends_with("(Europe/Berlin)\nNEEDS_DIRECTION: which?")
+    );
     assert_eq!(Log::of(capture("claude-basic").trim_end()).meter.totals().cost_usd, Some(0.006));
 }
 
@@ -34,9 +36,13 @@ fn a_torn_line_hides_nothing_glued_to_it() {
 #[test]
 fn a_huge_line_hides_neither_its_own_signal_nor_a_later_one() {
     let words = format!("{}\nNEEDS_DIRECTION: which?", "é\"\\ and more ".repeat(300_000));
-    let mut log = Log::of(format!("{}\n", json!({"result": words, "type": "result", "total_cost_usd": 2.5})));
+    let mut log =
+        Log::of(format!("{}\n", json!({"result": words, "type": "result", "total_cost_usd": 2.5})));
     assert!(log.reader.last_message().unwrap().ends_with("more \nNEEDS_DIRECTION: which?"));
-    log.append(format!("{}\n", json!({"type": "result", "total_cost_usd": 1, "result": "\\".repeat(100_001)})));
+    log.append(format!(
+        "{}\n",
+        json!({"type": "result", "total_cost_usd": 1, "result": "\\".repeat(100_001)})
+    ));
     assert_eq!(log.meter.totals().cost_usd, Some(3.5));
     log.append([&vec![0xff; 3 << 20][..], b"\n"].concat());
     assert!(serde_json::to_vec(&log.reader).unwrap().len() < 32 * 1024);

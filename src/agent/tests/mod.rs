@@ -21,7 +21,11 @@ struct Log {
 impl Log {
     fn of(content: impl AsRef<[u8]>) -> Log {
         let file = NamedTempFile::new().unwrap();
-        let mut log = Log { reader: LogReader::new(file.path().to_owned(), 0), file, meter: Meter::default() };
+        let mut log = Log {
+            reader: LogReader::new(file.path().to_owned(), 0),
+            file,
+            meter: Meter::default(),
+        };
         log.append(content);
         log
     }
@@ -37,7 +41,11 @@ impl Log {
 }
 
 fn capture(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/fixtures/captures/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read_to_string(format!(
+        "{}/fixtures/captures/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 fn reading(now: &str, zone: &str) -> Reading {
@@ -56,8 +64,14 @@ fn captured_limit() -> Ending {
 #[test]
 fn a_bare_claude_is_told_which_flags_it_lacks() {
     let warning = |command: &str| launch_warning(&shlex::split(command).unwrap());
-    assert!(warning("/bin/claude -p hi").unwrap().ends_with("`--output-format stream-json --verbose`"));
-    assert!(warning("env A=1 claude --print --output-format=stream-json").unwrap().ends_with("`--verbose`"));
+    assert!(
+        warning("/bin/claude -p hi").unwrap().ends_with("`--output-format stream-json --verbose`")
+    );
+    assert!(
+        warning("env A=1 claude --print --output-format=stream-json")
+            .unwrap()
+            .ends_with("`--verbose`")
+    );
     assert_eq!(warning("claude -p --output-format stream-json --verbose"), None);
     assert_eq!(warning("mkdir -p claude"), None);
 }

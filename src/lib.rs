@@ -1,0 +1,4 @@
+//! The internals of the `tribe` command.
+
+pub mod agent;
+pub mod runner;

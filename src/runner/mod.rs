@@ -1,0 +1,3 @@
+//! The built-in runner: cards, plans, briefs and attempts.
+
+pub mod plan;

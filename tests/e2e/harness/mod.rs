@@ -20,6 +20,7 @@ mod invocation;
 mod programs;
 mod repo;
 mod sandbox;
+mod scenes;
 mod tether;
 mod waiting;
 
@@ -27,8 +28,9 @@ pub use containment::{Containment, skip};
 pub use home::Home;
 pub use invocation::{Background, Invocation, Outcome, Words, quote, signal};
 pub use nix::sys::signal::Signal;
-pub use programs::fixture;
+pub use programs::{find as find_program, fixture};
 pub use repo::Repo;
 pub use sandbox::Sandbox;
+pub use scenes::{WORKING, is_alive, process_state};
 pub use tether::Tether;
 pub use waiting::{read_lines, wait_for, wait_for_file, wait_for_lines, wait_until};

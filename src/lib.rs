@@ -1,4 +1,10 @@
-//! The internals of the `tribe` command.
+//! The inside of the `tribe` program. It offers no Rust API: the interface is the command line and
+//! the files. It is a library only so that fuzz targets can reach the parsers.
+
+#![forbid(unsafe_code)]
 
 pub mod agent;
+pub mod clock;
+pub mod crash_point;
+pub mod refusal;
 pub mod runner;

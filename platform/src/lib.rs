@@ -1,1 +1,26 @@
 //! Everything in tribe that knows an operating system.
+//!
+//! The top-level modules are the same on every Unix. What differs is in `linux` and `macos`, which
+//! offer the same functions under the name `os`.
+
+pub mod cgroup;
+mod exit_watch;
+pub mod inbox;
+mod lock;
+pub mod machine;
+mod pid;
+pub mod process;
+pub mod ready;
+pub mod reap;
+pub mod signal;
+pub mod spawn;
+pub mod subprocess;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+mod os;
+
+pub use exit_watch::ExitWatch;
+pub use lock::{Holder, Lock};
+pub use os::ForkWatch;
+pub use pid::{Identity, Pid};

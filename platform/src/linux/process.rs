@@ -1,0 +1,77 @@
+//! The process table, from /proc.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use nix::time::{ClockId, clock_gettime};
+use procfs::FromRead;
+use procfs::process::{Process, Stat};
+
+use crate::process::{Entry, State};
+use crate::{Identity, Pid};
+
+pub fn pids() -> io::Result<Vec<Pid>> {
+    let numbered = |entry: fs::DirEntry| Pid::new(entry.file_name().to_str()?.parse().ok()?);
+    Ok(fs::read_dir("/proc")?.flatten().filter_map(numbered).collect())
+}
+
+pub fn entry(pid: Pid) -> Option<Entry> {
+    // One open and one read, a third of the calls that `Process::stat` makes. A stop does this
+    // several times for each of thousands of processes.
+    let mut line = [0; 1024];
+    let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut line).ok()?;
+    let stat = Stat::from_read(&line[..length]).ok()?;
+    let state = match stat.state {
+        // The main thread alone shows as a zombie while other threads run on.
+        'Z' | 'X' if stat.num_threads <= 1 => State::Zombie,
+        'T' => State::Stopped,
+        _ => State::Running,
+    };
+    let waited_for = (stat.cutime + stat.cstime).unsigned_abs();
+    Some(Entry {
+        id: Identity { pid, start: stat.starttime },
+        parent: Pid::new(stat.ppid),
+        group: Pid::new(stat.pgrp),
+        session: Pid::new(stat.session),
+        state,
+        name: stat.comm,
+        cpu: from_ticks(stat.utime + stat.stime + waited_for),
+        resident_bytes: stat.rss * procfs::page_size(),
+    })
+}
+
+pub fn owner(pid: Pid) -> Option<u32> {
+    Some(Process::new(pid.raw()).ok()?.status().ok()?.euid)
+}
+
+pub fn arguments(pid: Pid) -> Vec<OsString> {
+    strings(pid, "cmdline")
+}
+
+pub fn environment(pid: Pid) -> Vec<OsString> {
+    strings(pid, "environ")
+}
+
+pub fn working_directory(pid: Pid) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd")).ok()
+}
+
+pub fn started_at(id: Identity) -> SystemTime {
+    let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default();
+    SystemTime::now() - uptime.saturating_sub(from_ticks(id.start))
+}
+
+/// procfs's readers drop empty and non-UTF-8 arguments, which a resumed command must keep.
+fn strings(pid: Pid, file: &str) -> Vec<OsString> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    let unterminated = |text: &[u8]| text.strip_suffix(&[0]).unwrap_or(text).to_vec();
+    bytes.split_inclusive(|&byte| byte == 0).map(unterminated).map(OsString::from_vec).collect()
+}
+
+fn from_ticks(ticks: u64) -> Duration {
+    Duration::from_millis(ticks * 1000 / procfs::ticks_per_second())
+}

@@ -1,0 +1,96 @@
+//! macOS.
+
+pub mod process;
+mod procargs;
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+
+use crate::signal::{self, Signal};
+use crate::{Identity, Pid};
+
+pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-i"];
+
+pub const WAIT_FOR_EVERY_KIND: libc::c_int = 0;
+
+const AT_ONCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+
+pub type ExitSource = Kqueue;
+
+pub fn exit_source(pid: Pid) -> Option<ExitSource> {
+    let queue = Kqueue::new().ok()?;
+    queue.kevent(&[interest(pid, FilterFlag::NOTE_EXIT)], &mut [], Some(AT_ONCE)).ok()?;
+    Some(queue)
+}
+
+/// There is no handle on a process here, so the check and the signal are two steps.
+pub fn send_exactly(target: Identity, signal: Signal) -> nix::Result<()> {
+    if process::entry(target.pid).is_none_or(|entry| entry.id != target) {
+        return Err(Errno::ESRCH);
+    }
+    signal::kill(target.pid.raw(), signal)
+}
+
+/// Readable when a followed process has forked or exited. The kernel does not name the new child,
+/// so this is only a cue to scan.
+pub struct ForkWatch(Kqueue);
+
+impl ForkWatch {
+    pub fn open() -> Option<Self> {
+        Kqueue::new().ok().map(Self)
+    }
+
+    pub fn follow(&self, pid: Pid) {
+        let wanted = interest(pid, FilterFlag::NOTE_FORK | FilterFlag::NOTE_EXIT);
+        // It fails only for a process that has gone.
+        let _ = self.0.kevent(&[wanted], &mut [], Some(AT_ONCE));
+    }
+
+    pub fn clear(&self) {
+        let mut events = [interest(Pid::current(), FilterFlag::empty()); 64];
+        while self.0.kevent(&[], &mut events, Some(AT_ONCE)) == Ok(events.len()) {}
+    }
+}
+
+impl AsFd for ForkWatch {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+fn interest(pid: Pid, notes: FilterFlag) -> KEvent {
+    let flags = EvFlags::EV_ADD | EvFlags::EV_CLEAR;
+    KEvent::new(pid.raw() as usize, EventFilter::EVFILT_PROC, flags, notes, 0, 0)
+}
+
+pub fn become_subreaper() -> io::Result<()> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "macOS has no subreaper"))
+}
+
+pub fn boot_id() -> String {
+    let mut text = [0u8; 64];
+    let mut length = text.len();
+    // SAFETY: the name is a C string, and the kernel writes at most `length` bytes to `text`.
+    unsafe {
+        let name = c"kern.bootsessionuuid".as_ptr();
+        libc::sysctlbyname(name, text.as_mut_ptr().cast(), &mut length, std::ptr::null_mut(), 0)
+    };
+    CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn pid_namespace() -> String {
+    String::new()
+}
+
+pub fn own_image() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub fn cgroup_of(_: Pid) -> io::Result<PathBuf> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "macOS has no cgroups"))
+}

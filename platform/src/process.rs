@@ -1,0 +1,129 @@
+//! The kernel's process table. A process that has gone, or is hidden from us, reads as absent.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use crate::{Identity, Pid, os};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Running,
+    Stopped,
+    /// Every thread has exited, and only the exit status remains.
+    Zombie,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub id: Identity,
+    pub parent: Option<Pid>,
+    pub group: Option<Pid>,
+    pub session: Option<Pid>,
+    pub state: State,
+    /// The kernel's short name for the program.
+    pub name: String,
+    /// Its own time and, where the kernel tells, that of the children that it has waited for.
+    pub cpu: Duration,
+    pub resident_bytes: u64,
+}
+
+impl Entry {
+    pub fn is_alive(&self) -> bool {
+        self.state != State::Zombie
+    }
+}
+
+/// Every process id, lowest first.
+pub fn pids() -> io::Result<Vec<Pid>> {
+    os::process::pids()
+}
+
+pub fn entry(pid: Pid) -> Option<Entry> {
+    os::process::entry(pid)
+}
+
+pub fn table() -> io::Result<Vec<Entry>> {
+    Ok(pids()?.into_iter().filter_map(entry).collect())
+}
+
+/// The entry of exactly this process, while it lives.
+pub fn alive(id: Identity) -> Option<Entry> {
+    entry(id.pid).filter(|entry| entry.id == id && entry.is_alive())
+}
+
+pub fn owner(pid: Pid) -> Option<u32> {
+    os::process::owner(pid)
+}
+
+pub fn arguments(pid: Pid) -> Vec<String> {
+    let raw = os::process::arguments(pid);
+    raw.iter().map(|argument| argument.to_string_lossy().into_owned()).collect()
+}
+
+/// A variable of the environment with which the process started.
+pub fn variable(pid: Pid, name: &str) -> Option<OsString> {
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    os::process::environment(pid).iter().find_map(|pair| {
+        let value = pair.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?;
+        Some(OsString::from_vec(value.to_vec()))
+    })
+}
+
+pub fn working_directory(pid: Pid) -> Option<PathBuf> {
+    os::process::working_directory(pid)
+}
+
+/// By today's wall clock. On Linux it is up to one clock tick (10 ms) early.
+pub fn started_at(id: Identity) -> SystemTime {
+    os::process::started_at(id)
+}
+
+/// The arguments as one line, or the short name in brackets if there are none to read.
+pub fn command_line(entry: &Entry) -> String {
+    match arguments(entry.id.pid).join(" ") {
+        line if line.trim().is_empty() => format!("[{}]", entry.name),
+        line => line,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_child_is_described_and_then_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut child = Command::new("sh")
+            .args(["-c", "echo; read line", "a name"])
+            .current_dir(folder.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let pid = Pid::of_child(&child);
+
+        let seen = entry(pid).unwrap();
+        assert_eq!(seen.parent, Some(Pid::current()));
+        assert!(pids().unwrap().contains(&pid));
+        assert_eq!(arguments(pid).last().unwrap(), "a name");
+        assert_eq!(owner(pid), Some(crate::machine::user_id()));
+        assert_eq!(working_directory(pid), folder.path().canonicalize().ok());
+        assert!(started_at(seen.id).elapsed().unwrap_or_default() < Duration::from_secs(600));
+        assert_eq!(alive(Identity { start: seen.id.start + 1, ..seen.id }), None);
+
+        child.wait().unwrap();
+        assert_eq!(alive(seen.id), None);
+    }
+
+    #[test]
+    fn our_own_environment_can_be_read() {
+        assert_eq!(variable(Pid::current(), "PATH"), std::env::var_os("PATH"));
+        assert_eq!(variable(Pid::current(), "PAT"), None);
+    }
+}

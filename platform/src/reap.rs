@@ -1,0 +1,44 @@
+//! Adopting orphans, and collecting children. One reaper owns every wait in its process.
+
+use std::io;
+
+use nix::errno::Errno;
+use serde::{Deserialize, Serialize};
+
+use crate::{Pid, os};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reaped {
+    Child(Pid, Exit),
+    /// There are children, and all still run.
+    NoneYet,
+    NoChildren,
+}
+
+/// From now on, orphaned descendants become our children and not init's.
+pub fn become_subreaper() -> io::Result<()> {
+    os::become_subreaper()
+}
+
+/// Collects one child that has exited. It never blocks.
+pub fn any() -> Reaped {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call. nix's wrapper would lose a child that a real-time signal
+    // killed, since it cannot name the signal.
+    let raw = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | os::WAIT_FOR_EVERY_KIND) };
+    match Pid::new(raw) {
+        Some(pid) if libc::WIFSIGNALED(status) => {
+            Reaped::Child(pid, Exit::Signal(libc::WTERMSIG(status)))
+        }
+        Some(pid) => Reaped::Child(pid, Exit::Code(libc::WEXITSTATUS(status))),
+        None if raw < 0 && Errno::last() == Errno::ECHILD => Reaped::NoChildren,
+        None => Reaped::NoneYet,
+    }
+}

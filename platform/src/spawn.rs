@@ -1,0 +1,40 @@
+//! How a child starts.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// Gives the child a session and group of its own, and the default response to the signals that a
+/// shell or `nohup` may have told us to ignore.
+pub fn in_new_session(command: &mut Command) -> &mut Command {
+    let prepare = || {
+        nix::unistd::setsid()?;
+        for number in [libc::SIGTERM, libc::SIGINT, libc::SIGQUIT, libc::SIGHUP, libc::SIGCHLD] {
+            // SAFETY: the default disposition runs no code of ours.
+            unsafe { libc::signal(number, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `setsid` and `signal` are async-signal-safe, and the closure does not allocate.
+    unsafe { command.pre_exec(prepare) }
+}
+
+/// Keeps from our children every descriptor that we inherited, so that a detached process holds
+/// no pipe or lock of the shell that started it.
+pub fn withhold_inherited_descriptors() -> io::Result<()> {
+    for listed in std::fs::read_dir("/dev/fd")? {
+        let number = listed?.file_name().to_string_lossy().parse::<libc::c_int>();
+        if let Ok(descriptor @ 3..) = number {
+            // SAFETY: it only sets a flag, and fails harmlessly on a descriptor that has closed.
+            unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+    Ok(())
+}
+
+/// This very program, even if an upgrade has since replaced its file.
+pub fn ourselves() -> io::Result<Command> {
+    let mut command = Command::new(crate::os::own_image()?);
+    command.arg0("tribe");
+    Ok(command)
+}

@@ -1,0 +1,155 @@
+//! Running a short command to its end, with a deadline.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags};
+
+use crate::signal::{self, Signal};
+use crate::{ExitWatch, Pid, ready};
+
+/// Enough for git to remove its locks.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_millis(500);
+
+/// Feeds `input` to the command and collects its output. Past `limit` its process group is ended
+/// and the error is [`ErrorKind::TimedOut`]. A daemon that it leaves holding the pipes is not
+/// waited for.
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> io::Result<Output> {
+    start(command, input)?.finish(limit)
+}
+
+/// The first half of [`run`], for a caller with other work to do meanwhile.
+pub fn start<'input>(command: &mut Command, input: &'input [u8]) -> io::Result<Running<'input>> {
+    let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+    command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let mut child = command.spawn()?;
+    let stdin = child.stdin.take().map(nonblocking);
+    let stdout = Collector { pipe: child.stdout.take().map(nonblocking), bytes: Vec::new() };
+    let stderr = Collector { pipe: child.stderr.take().map(nonblocking), bytes: Vec::new() };
+    let mut running = Running { child, stdin, input, stdout, stderr };
+    running.feed();
+    Ok(running)
+}
+
+/// Dropping it ends the command.
+pub struct Running<'input> {
+    child: Child,
+    stdin: Option<File>,
+    input: &'input [u8],
+    stdout: Collector,
+    stderr: Collector,
+}
+
+impl Running<'_> {
+    pub fn finish(mut self, limit: Duration) -> io::Result<Output> {
+        let begun = Instant::now();
+        let exit = ExitWatch::new(Pid::of_child(&self.child));
+        loop {
+            let status = self.child.try_wait()?;
+            self.feed();
+            self.stdout.drain();
+            self.stderr.drain();
+            if let Some(status) = status {
+                let stdout = std::mem::take(&mut self.stdout.bytes);
+                let stderr = std::mem::take(&mut self.stderr.bytes);
+                return Ok(Output { status, stdout, stderr });
+            }
+            let Some(left) = limit.checked_sub(begun.elapsed()) else {
+                return Err(io::Error::new(ErrorKind::TimedOut, format!("no answer in {limit:?}")));
+            };
+            let outputs = self.stdout.pipe.iter().chain(&self.stderr.pipe).map(AsFd::as_fd);
+            let mut sources: Vec<_> = outputs
+                .chain(exit.iter().map(AsFd::as_fd))
+                .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+                .chain(self.stdin.iter().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)))
+                .collect();
+            let nap = if exit.is_some() { left } else { ExitWatch::FALLBACK_INTERVAL };
+            ready::wait_for(&mut sources, nap);
+        }
+    }
+
+    fn feed(&mut self) {
+        let Some(pipe) = &mut self.stdin else { return };
+        match pipe.write(self.input) {
+            Ok(written) => self.input = &self.input[written..],
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(_) => self.input = &[],
+        }
+        if self.input.is_empty() {
+            self.stdin = None;
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        if !matches!(self.child.try_wait(), Ok(None)) {
+            return;
+        }
+        // The leader is not reaped until the end, so the group's id stays ours.
+        let leader = Pid::of_child(&self.child);
+        for signal in [Signal::Terminate, Signal::Kill] {
+            let _ = signal::send_to_group(leader, signal);
+            ExitWatch::pause_for(leader, TIME_TO_CLEAN_UP);
+        }
+        let _ = self.child.try_wait();
+    }
+}
+
+struct Collector {
+    pipe: Option<File>,
+    bytes: Vec<u8>,
+}
+
+impl Collector {
+    fn drain(&mut self) {
+        let Some(pipe) = &mut self.pipe else { return };
+        match pipe.read_to_end(&mut self.bytes) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok(_) | Err(_) => self.pipe = None,
+        }
+    }
+}
+
+fn nonblocking(pipe: impl Into<OwnedFd>) -> File {
+    let pipe = File::from(pipe.into());
+    // It cannot fail on a pipe that we have just made.
+    let _ = fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
+    pipe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AMPLE: Duration = Duration::from_secs(60);
+
+    fn sh(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn input_and_output_larger_than_a_pipe_pass_whole() {
+        let input = vec![b'x'; 1 << 20];
+        let output = run(&mut sh("cat; echo oops >&2; exit 3"), &input, AMPLE).unwrap();
+        assert!(output.stdout == input);
+        assert_eq!((output.stderr.as_slice(), output.status.code()), (&b"oops\n"[..], Some(3)));
+    }
+
+    #[test]
+    fn a_command_that_hangs_is_ended() {
+        let mut command = sh("trap '' TERM; exec sleep 60");
+        let running = start(&mut command, &[]).unwrap();
+        let pid = Pid::of_child(&running.child);
+        let error = running.finish(Duration::from_millis(50)).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::TimedOut);
+        assert!(crate::process::entry(pid).is_none());
+    }
+}

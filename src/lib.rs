@@ -6,5 +6,6 @@
 pub mod agent;
 pub mod clock;
 pub mod crash_point;
+pub mod home;
 pub mod refusal;
 pub mod runner;

@@ -1,7 +1,7 @@
 //! macOS.
 
-pub mod process;
 mod procargs;
+pub mod process;
 
 use std::ffi::CStr;
 use std::io;

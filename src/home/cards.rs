@@ -1,0 +1,128 @@
+//! `campaign-state.json`: the cards, in the form that the built-in runner and the Bun runner share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use super::file::{self, FileError, UnknownKeys};
+use super::quantity::Span;
+use crate::refusal::Refusal;
+
+const OUR_NAME: &str = "tribe";
+
+/// The Bun runner writes the file in place, so a read can catch it half written.
+const TORN_READ_RETRIES: u32 = 5;
+const TORN_READ_PAUSE: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cards {
+    pub v: u32,
+    #[serde(default)]
+    pub campaign: String,
+    #[serde(default)]
+    pub merge_policy: serde_json::Value,
+    #[serde(default)]
+    pub sequence: Vec<String>,
+    #[serde(default)]
+    pub schema_lock_paths: Vec<String>,
+    #[serde(default)]
+    pub docs_only_paths: Vec<String>,
+    #[serde(default)]
+    pub owner_only_escalations: Vec<String>,
+    pub cards: BTreeMap<String, Card>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<String>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Card {
+    pub status: CardStatus,
+    pub spec: Option<String>,
+    /// From the repository's root, or absolute.
+    pub plan: Option<String>,
+    pub branch: Option<String>,
+    pub base_sha: Option<String>,
+    pub pr: Option<serde_json::Value>,
+    pub merge_sha: Option<String>,
+    pub session_id: Option<String>,
+    pub updated_at: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// The deadline of each attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+    /// How many tasks the plan has, where it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tasks: Option<u32>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CardStatus {
+    #[default]
+    Staged,
+    Running,
+    Shipped,
+    Escalated,
+    Blocked,
+}
+
+impl Cards {
+    pub fn file(home: &Home) -> PathBuf {
+        home.path().join("campaign-state.json")
+    }
+
+    pub fn read(home: &Home) -> Result<Option<Self>, FileError> {
+        for _ in 0..TORN_READ_RETRIES {
+            match file::read(&Self::file(home)) {
+                Err(FileError::Damaged { .. }) => std::thread::sleep(TORN_READ_PAUSE),
+                settled => return settled,
+            }
+        }
+        file::read(&Self::file(home))
+    }
+
+    /// Reads, changes and writes the file under a lock, creating it if need be. Nothing is written
+    /// if `change` refuses or changes nothing.
+    pub fn update<T>(
+        home: &Home,
+        change: impl FnOnce(&mut Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let _lock = file::lock(&home.path().join(".campaign-state.lock"))?;
+        let before = Self::read(home)?.unwrap_or_else(|| Self {
+            v: 1,
+            campaign: home.name(),
+            merge_policy: "never".into(),
+            ..Self::default()
+        });
+        let mut after = before.clone();
+        let result = change(&mut after)?;
+        if after != before {
+            after.written_by = Some(OUR_NAME.to_owned());
+            file::write(&Self::file(home), &after)?;
+        }
+        Ok(result)
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.written_by.as_deref() == Some(OUR_NAME)
+    }
+
+    pub fn in_order(&self) -> impl Iterator<Item = (&String, &Card)> {
+        self.sequence.iter().filter_map(|id| self.cards.get_key_value(id))
+    }
+
+    pub fn all_shipped(&self) -> bool {
+        let shipped = |card: &Card| card.status == CardStatus::Shipped;
+        !self.cards.is_empty() && self.cards.values().all(shipped)
+    }
+}

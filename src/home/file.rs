@@ -1,0 +1,207 @@
+//! Reading and replacing the files in a home, so that a crash leaves each one whole.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use atomic_write_file::AtomicWriteFile;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::clock::Time;
+use crate::crash_point;
+use crate::refusal::Refusal;
+
+/// Keys that this version does not know, kept through a rewrite.
+pub type UnknownKeys = serde_json::Map<String, serde_json::Value>;
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {}: {error}", path.display())]
+    Unreadable { path: PathBuf, error: io::Error },
+    #[error("{} is damaged: {error}", path.display())]
+    Damaged { path: PathBuf, error: serde_json::Error },
+    #[error("cannot write {}: {error}", path.display())]
+    Unwritable { path: PathBuf, error: io::Error },
+}
+
+impl From<FileError> for Refusal {
+    fn from(error: FileError) -> Self {
+        let next_step = match error {
+            FileError::Unreadable { .. } => "check that the home belongs to the user you run as",
+            FileError::Damaged { .. } => {
+                "repair the file or move it aside; `tribe pause now` stops the campaign regardless"
+            }
+            FileError::Unwritable { .. } => {
+                "check that the home exists, is writable, and is on a disk with free space"
+            }
+        };
+        Self::new(error, next_step)
+    }
+}
+
+/// None if the file does not exist.
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, FileError> {
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(FileError::Unreadable { path: path.to_owned(), error }),
+    };
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+        .map(Some)
+        .map_err(|error| FileError::Damaged { path: path.to_owned(), error })
+}
+
+/// Replaces the file atomically. It is on disk when this returns.
+pub fn write(path: &Path, value: &impl Serialize) -> Result<(), FileError> {
+    write_bytes(path, &pretty(value).map_err(unwritable(path))?)
+}
+
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), FileError> {
+    use atomic_write_file::unix::OpenOptionsExt as _;
+    let name = path.file_name().unwrap_or_default().display();
+    let replace = || {
+        let mut file = AtomicWriteFile::options().preserve_mode(false).mode(0o600).open(path)?;
+        file.write_all(bytes)?;
+        crash_point::reach(format_args!("before {name}"));
+        file.commit()
+    };
+    replace().map_err(unwritable(path))?;
+    crash_point::reach(format_args!("after {name}"));
+    Ok(())
+}
+
+/// Replaces the file atomically without waiting for the disk, for what can be worked out again
+/// after a power cut.
+pub fn write_unsynced(path: &Path, value: &impl Serialize) -> Result<(), FileError> {
+    let replace = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(&pretty(value)?)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    replace().map_err(unwritable(path))
+}
+
+/// Adds one JSON line in one write, so that several processes can share the file.
+pub fn append(path: &Path, value: &impl Serialize) -> Result<File, FileError> {
+    let append = || {
+        let mut file =
+            File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+        let mut last = [b'\n'];
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, end)?;
+        }
+        // A line torn by a full disk must not swallow this one.
+        let mut line = if last == [b'\n'] { Vec::new() } else { vec![b'\n'] };
+        serde_json::to_writer(&mut line, value)?;
+        line.push(b'\n');
+        file.write_all(&line)?;
+        Ok(file)
+    };
+    append().map_err(unwritable(path))
+}
+
+/// As [`append`], and on disk when this returns.
+pub fn append_synced(path: &Path, value: &impl Serialize) -> Result<(), FileError> {
+    let name = path.file_name().unwrap_or_default().display();
+    crash_point::reach(format_args!("before {name}"));
+    append(path, value)?.sync_data().map_err(unwritable(path))?;
+    crash_point::reach(format_args!("after {name}"));
+    Ok(())
+}
+
+/// The lines that parse. A missing file has none.
+pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>, FileError> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(parse_lines(&bytes).collect()),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) => Err(FileError::Unreadable { path: path.to_owned(), error }),
+    }
+}
+
+pub fn parse_lines<T: DeserializeOwned>(bytes: &[u8]) -> impl Iterator<Item = T> {
+    bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok())
+}
+
+/// A file that is already gone is a success.
+pub fn remove(path: &Path) -> Result<(), FileError> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(unwritable(path)(error)),
+        _ => Ok(()),
+    }
+}
+
+/// Renames a damaged file, so that replacing it loses nothing.
+pub fn set_aside(path: &Path) -> Result<PathBuf, FileError> {
+    let aside = path.with_added_extension(format!("damaged-{}", Time::now().millis()));
+    fs::rename(path, &aside).map_err(unwritable(path))?;
+    Ok(aside)
+}
+
+pub fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A folder's entries in order of name. One that cannot be read has none.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Excludes other processes and threads until the returned file is dropped.
+pub fn lock(path: &Path) -> Result<File, FileError> {
+    let lock = || {
+        let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        let begun = Instant::now();
+        while let Err(refused) = file.try_lock() {
+            if matches!(refused, fs::TryLockError::Error(_)) || begun.elapsed() > LOCK_PATIENCE {
+                return Err(refused.into());
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(file)
+    };
+    lock().map_err(unwritable(path))
+}
+
+pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> FileError {
+    |error| FileError::Unwritable { path: path.to_owned(), error }
+}
+
+fn pretty(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut bytes = serde_json::to_vec_pretty(value)?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_torn_line_hides_no_later_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lines");
+        fs::write(&path, "[1]\n[2,").unwrap();
+        append(&path, &[3]).unwrap();
+        assert_eq!(read_lines::<[u8; 1]>(&path).unwrap(), [[1], [3]]);
+    }
+
+    #[test]
+    fn missing_damaged_and_marked_files_are_told_apart() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("value");
+        assert!(matches!(read::<u8>(&path), Ok(None)));
+        fs::write(&path, "{").unwrap();
+        assert!(matches!(read::<u8>(&path), Err(FileError::Damaged { .. })));
+        fs::write(&path, "\u{feff}7\r\n").unwrap();
+        assert!(matches!(read::<u8>(&path), Ok(Some(7))));
+    }
+}

@@ -1,0 +1,177 @@
+//! The files of a campaign.
+
+pub mod cards;
+pub mod events;
+pub mod file;
+pub mod launch;
+pub mod options;
+pub mod outbox;
+pub mod outcome;
+pub mod pause_record;
+pub mod quantity;
+pub mod root;
+pub mod runs;
+pub mod standing;
+pub mod status;
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use platform::{Holder, Lock};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::refusal::{OrRefuse, Refusal};
+use file::FileError;
+
+/// A campaign's folder, by its real path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Home(PathBuf);
+
+/// Where a campaign works.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workplace {
+    /// `--repo`, by its real path.
+    pub folder: PathBuf,
+    /// What every worktree of the repository shares: git's common dir, or outside git the folder.
+    pub identity: PathBuf,
+}
+
+impl Home {
+    /// The folder need not exist.
+    pub fn at(path: &Path) -> Self {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let real = absolute.ancestors().find_map(|existing| {
+            let rest = absolute.strip_prefix(existing).ok()?;
+            Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
+        });
+        Self(real.unwrap_or(absolute))
+    }
+
+    /// Makes the home if need be, and makes it private.
+    pub fn create(&self) -> Result<(), Refusal> {
+        let create = || {
+            file::create_folder(&self.watchdog_dir())?;
+            let mode = self.0.metadata()?.permissions().mode();
+            // A sticky folder, such as /tmp, is everyone's, and closing it would break others.
+            if mode & 0o077 != 0 && mode & 0o1000 == 0 {
+                fs::set_permissions(&self.0, fs::Permissions::from_mode(mode & 0o700))?;
+            }
+            std::io::Result::Ok(())
+        };
+        create().or_refuse(
+            format_args!("cannot write to the home {}", self.0.display()),
+            "make it a folder that you own and can write to, or choose another with --home",
+        )
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// A short, stable stand-in for the path, safe in ref names and cgroup names.
+    pub fn digest(&self) -> String {
+        let digest = Uuid::new_v5(&Uuid::NAMESPACE_URL, self.0.as_os_str().as_bytes());
+        digest.simple().to_string()[..12].to_owned()
+    }
+
+    /// `tribe <words> --home <this home>`, quoted for a shell.
+    pub fn command(&self, words: &str) -> String {
+        format!("tribe {words} --home '{}'", self.0.to_string_lossy().replace('\'', r"'\''"))
+    }
+
+    pub fn watchdog_dir(&self) -> PathBuf {
+        self.0.join("watchdog")
+    }
+
+    pub fn watchdog_lock(&self) -> PathBuf {
+        self.watchdog_dir().join("watchdog.lock")
+    }
+
+    /// Whoever holds the home now, as the kernel tells it.
+    pub fn watchdog(&self) -> Option<Holder> {
+        Lock::holder(&self.watchdog_lock()).ok().flatten()
+    }
+
+    pub fn gate_dir(&self) -> PathBuf {
+        self.watchdog_dir().join("gate")
+    }
+
+    pub fn attempt_log(&self, attempt: u32) -> PathBuf {
+        self.attempt_logs_dir().join(format!("attempt-{attempt}.log"))
+    }
+
+    /// The highest number among the attempt logs, or 0.
+    pub fn last_attempt(&self) -> u32 {
+        let number = |path: PathBuf| {
+            path.file_name()?.to_str()?.strip_prefix("attempt-")?.strip_suffix(".log")?.parse().ok()
+        };
+        file::list(&self.attempt_logs_dir()).into_iter().filter_map(number).max().unwrap_or(0)
+    }
+
+    pub fn attempt_logs_dir(&self) -> PathBuf {
+        self.watchdog_dir().join("runner-stdout")
+    }
+
+    pub fn stop_file(&self) -> PathBuf {
+        self.0.join("STOP")
+    }
+
+    /// While it exists, the runner is waiting on purpose and its silence is no stall.
+    pub fn idle_marker(&self) -> PathBuf {
+        self.0.join(".runner.idle")
+    }
+
+    pub fn worktree(&self, card: &str) -> PathBuf {
+        self.0.join("worktrees").join(card)
+    }
+
+    pub fn escalations_dir(&self) -> PathBuf {
+        self.0.join("escalations")
+    }
+
+    pub fn answers_file(&self) -> PathBuf {
+        self.0.join("answers.md")
+    }
+
+    pub fn workplace(&self) -> Result<Option<Workplace>, FileError> {
+        file::read(&self.workplace_file())
+    }
+
+    pub fn record_workplace(&self, workplace: &Workplace) -> Result<(), FileError> {
+        file::write(&self.workplace_file(), workplace)
+    }
+
+    fn workplace_file(&self) -> PathBuf {
+        self.watchdog_dir().join("repository.json")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_has_the_same_path_before_and_after_it_exists() {
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink(folder.path(), folder.path().join("link")).unwrap();
+        let asked = folder.path().join("link/new/home/");
+        let before = Home::at(&asked);
+        before.create().unwrap();
+        assert_eq!(before.digest(), Home::at(&asked).digest());
+        assert_eq!(before.path(), asked.canonicalize().unwrap());
+    }
+
+    #[test]
+    fn a_command_survives_a_shell() {
+        let home = Home("/it's $HOME/\"a b\"".into());
+        let words = shlex::split(&home.command("resume")).unwrap();
+        assert_eq!(words, ["tribe", "resume", "--home", "/it's $HOME/\"a b\""]);
+    }
+}

@@ -1,0 +1,279 @@
+//! The options of a campaign. One definition serves the command line, its help and the saved file.
+//!
+//! Every group reads with defaults, so a home saved before an option existed still opens.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clap::{Args, FromArgMatches, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use super::quantity::{self, Span};
+
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Options {
+    /// How the process tree is held together; a named kind that is unavailable is an error
+    #[arg(long, value_enum, default_value = "auto")]
+    pub containment: Containment,
+    /// A variable for the runner, saved with the campaign (as is PATH, and nothing else)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = quantity::assignment)]
+    pub env: Vec<(String, String)>,
+    /// The runner's standard input, opened afresh at each launch [default: /dev/null]
+    #[arg(long, value_name = "FILE")]
+    pub stdin: Option<PathBuf>,
+    /// Run CMD again after exit 0, for N rounds in all if N is given
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "forever")]
+    pub repeat: Option<Repeat>,
+    /// Run by `sh -c` in place of CMD after a pause, a wait or a crash
+    #[arg(long, value_name = "CMD")]
+    pub resume_cmd: Option<String>,
+    /// How to read the runner's exit code [default: tribe where there are cards, else plain]
+    #[arg(long, value_enum)]
+    pub exit_codes: Option<ExitCodes>,
+    /// Given to the runner as TRIBE_MODEL
+    #[arg(long)]
+    pub model: Option<String>,
+    /// The model to try once the overload back-offs have run out
+    #[arg(long, value_name = "MODEL")]
+    pub fallback_model: Option<String>,
+    /// One more wording that means "usage limit"
+    #[arg(long, value_name = "REGEX", value_parser = quantity::pattern)]
+    pub limit_pattern: Option<String>,
+    /// Run by `sh -c` for each outbox line, which is its input [default: $TRIBE_NOTIFY]
+    #[arg(long, value_name = "CMD")]
+    pub notify: Option<String>,
+    /// Let the machine sleep while the campaign runs or waits
+    #[arg(long)]
+    pub no_keep_awake: bool,
+    #[command(flatten, next_help_heading = "Limits")]
+    pub limits: Limits,
+    #[command(flatten, next_help_heading = "Built-in runner")]
+    pub runner: RunnerOptions,
+    #[command(flatten, next_help_heading = "Issue queue")]
+    pub queue: QueueOptions,
+}
+
+/// The options that `resume` can change.
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Limits {
+    /// Time between SIGTERM and SIGKILL, for each stage of a stop
+    #[arg(long, value_name = "D", default_value = "10s")]
+    pub grace: Span,
+    /// Silence that counts as a stall
+    #[arg(long = "stall-minutes", value_name = "MINUTES", default_value = "30")]
+    #[arg(value_parser = quantity::positive_minutes)]
+    pub stall_after: Span,
+    /// What a stall leads to
+    #[arg(long, value_enum, default_value = "notify")]
+    pub on_stall: OnStall,
+    /// Usage limits to wait out with no commit between them
+    #[arg(long, value_name = "N", default_value = "6")]
+    pub max_quota_waits: u32,
+    /// Overloads to back off from with no commit between them
+    #[arg(long, value_name = "N", default_value = "5")]
+    pub max_overload_backoffs: u32,
+    /// The first back-off; each later one is twice as long
+    #[arg(long, value_name = "D", default_value = "30s")]
+    pub backoff_base: Span,
+    /// Crashes to relaunch after with no commit between them
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub max_crash_relaunches: u32,
+    /// Added to a usage limit's reset time
+    #[arg(long = "quota-grace-seconds", value_name = "SECONDS", default_value = "30")]
+    #[arg(value_parser = quantity::seconds)]
+    pub quota_grace: Span,
+    /// Longest gap between two looks at the clock and the logs
+    #[arg(long = "poll-seconds", value_name = "SECONDS", default_value = "30")]
+    #[arg(value_parser = quantity::positive_seconds)]
+    pub poll: Span,
+    /// Pause once this much has been spent
+    #[arg(long, value_name = "USD", value_parser = quantity::dollars)]
+    pub max_cost: Option<f64>,
+    /// Pause once this many tokens have been used
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub max_tokens: Option<u64>,
+    /// Pause after this much working and waiting
+    #[arg(long, value_name = "D", value_parser = quantity::positive_span)]
+    pub max_time: Option<Span>,
+    /// Pause once this share of the account's quota is used
+    #[arg(long, value_name = "PERCENT", value_parser = quantity::percent)]
+    pub max_quota: Option<f64>,
+    /// Attempts in a row that finish no task, or --repeat rounds that make no commit
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub max_attempts: NonZeroU32,
+    /// Cards to take in one launch [default: all]
+    #[arg(long, value_name = "N")]
+    pub max_cards: Option<NonZeroU32>,
+    /// Cards to work on at once
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub max_concurrent: NonZeroU32,
+    /// The deadline of an attempt, for a card with no --timeout of its own
+    #[arg(long, value_name = "D", default_value = "3h", value_parser = quantity::positive_span)]
+    pub session_timeout: Span,
+    /// How long an agent may wait on background jobs before it is woken regardless
+    #[arg(long, value_name = "D", default_value = "30m", value_parser = quantity::positive_span)]
+    pub stale_wait: Span,
+}
+
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunnerOptions {
+    /// The agent that does the work
+    #[arg(long, value_enum, default_value = "claude")]
+    pub agent: Agent,
+    /// One more argument for the agent
+    #[arg(long = "agent-arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub agent_args: Vec<String>,
+    /// Run by `sh -c` in place of an agent, with the brief as its input
+    #[arg(long, value_name = "CMD")]
+    pub executor: Option<String>,
+    /// Run once in each new worktree
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// Must pass before a card ships
+    #[arg(long, value_name = "CMD")]
+    pub check: Option<String>,
+    /// Where cards start from [default: the branch at launch]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    /// What a shipped card becomes [default: pr with --github, else branch]
+    #[arg(long, value_enum)]
+    pub deliver: Option<Delivery>,
+    /// Work only on these cards [default: all]
+    #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
+    pub cards: Vec<String>,
+    /// Try escalated cards again without an answer
+    #[arg(long)]
+    pub include_escalated: bool,
+    /// The remote that pull requests are pushed to
+    #[arg(long, value_name = "NAME", default_value = "origin")]
+    pub remote: String,
+}
+
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct QueueOptions {
+    /// Take cards from this repository's issues
+    #[arg(long, value_name = "OWNER/REPO")]
+    pub github: Option<String>,
+    /// The label by which an issue opts in
+    #[arg(long)]
+    pub label: Option<String>,
+    /// Take only issues assigned to this login
+    #[arg(long, value_name = "LOGIN")]
+    pub assignee: Option<String>,
+    /// Leave issues that have this label
+    #[arg(long = "exclude-label", value_name = "LABEL")]
+    pub exclude_labels: Vec<String>,
+    /// Take each issue through this plan, with this deadline; repeat it for a chain
+    #[arg(long = "phase", value_name = "PLAN.md[=D]")]
+    pub phases: Vec<String>,
+    /// Time between polls; 0 drains the queue once and ends
+    #[arg(long, value_name = "D", default_value = "5m")]
+    pub queue_interval: Span,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Containment {
+    Auto,
+    Cgroup,
+    Subreaper,
+    Scan,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ExitCodes {
+    Tribe,
+    Plain,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnStall {
+    Notify,
+    Pause,
+    Restart,
+    Exit,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Agent {
+    Claude,
+    Codex,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    Branch,
+    Pr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Repeat {
+    Forever,
+    Rounds(NonZeroU32),
+}
+
+impl std::str::FromStr for Repeat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "forever" => Ok(Self::Forever),
+            _ => text.parse().map(Self::Rounds).map_err(|_| "expected a number of rounds above 0"),
+        }
+    }
+}
+
+impl Options {
+    pub fn delivery(&self) -> Delivery {
+        let usual = if self.queue.github.is_some() { Delivery::Pr } else { Delivery::Branch };
+        self.runner.deliver.unwrap_or(usual)
+    }
+}
+
+impl Limits {
+    pub fn has_budget(&self) -> bool {
+        self.max_cost.is_some()
+            || self.max_tokens.is_some()
+            || self.max_time.is_some()
+            || self.max_quota.is_some()
+    }
+}
+
+macro_rules! default_from_an_empty_command_line {
+    ($($group:ty),*) => {$(
+        impl Default for $group {
+            fn default() -> Self {
+                let given = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+                Self::from_arg_matches(&given).expect("no option is required")
+            }
+        }
+    )*};
+}
+
+default_from_an_empty_command_line!(Options, Limits, RunnerOptions, QueueOptions);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_survive_a_file_and_missing_ones_take_their_defaults() {
+        let options = Options::default();
+        let saved = serde_json::to_string(&options).unwrap();
+        assert_eq!(serde_json::from_str::<Options>(&saved).unwrap(), options);
+
+        let sparse: Options = serde_json::from_str(r#"{"limits": {"grace": "1s"}}"#).unwrap();
+        assert_eq!(sparse.limits.grace.0.as_secs(), 1);
+        assert_eq!(sparse.limits.stall_after.0.as_secs(), 30 * 60);
+    }
+}

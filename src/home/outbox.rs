@@ -1,0 +1,67 @@
+//! `outbox.jsonl`: one line for each thing that a person should know.
+//!
+//! Any process may post. The watchdog hands each new line to `--notify`.
+
+use std::path::PathBuf;
+
+use platform::signal::{self, Signal};
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use super::file::{self, FileError, UnknownKeys};
+use crate::clock::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub id: String,
+    pub timestamp: Time,
+    pub message: String,
+    #[serde(default)]
+    pub kind: String,
+    #[serde(flatten)]
+    pub more: UnknownKeys,
+}
+
+impl Notice {
+    pub fn new(kind: &str, message: impl Into<String>) -> Self {
+        Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            timestamp: Time::now(),
+            message: message.into(),
+            kind: kind.to_owned(),
+            more: UnknownKeys::new(),
+        }
+    }
+
+    pub fn with(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        self.more.insert(key.to_owned(), value.into());
+        self
+    }
+
+    pub fn file(home: &Home) -> PathBuf {
+        home.path().join("outbox.jsonl")
+    }
+
+    pub fn post(self, home: &Home) -> Result<(), FileError> {
+        let notice = self.with("campaign", home.name()).with("home", home.path().to_string_lossy());
+        file::append(&Self::file(home), &notice)?;
+        wake_watchdog(home);
+        Ok(())
+    }
+
+    /// Posts it under `id` unless that id is there already, so that a retry after a crash tells
+    /// nobody twice.
+    pub fn post_once(self, home: &Home, id: &str) -> Result<(), FileError> {
+        if file::read_lines::<Self>(&Self::file(home))?.iter().any(|posted| posted.id == id) {
+            return Ok(());
+        }
+        Self { id: id.to_owned(), ..self }.post(home)
+    }
+}
+
+/// Has the watchdog look at the home now. One that cannot be reached looks at its next poll.
+pub fn wake_watchdog(home: &Home) {
+    if let Some(pid) = home.watchdog().and_then(|holder| holder.pid) {
+        let _ = signal::send_to_pinned(pid, Signal::Wake);
+    }
+}

@@ -1,0 +1,214 @@
+//! A pause: the request in `watchdog/request.json`, and the record in `status.json`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use super::file::{self, FileError};
+use super::quantity::Span;
+use crate::clock::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub when: When,
+    /// The task number, trailer or pattern, as typed.
+    pub value: Option<String>,
+    pub card: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    pub requested_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grace: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum When {
+    Now,
+    NextCommit,
+    NextTask,
+    AfterTask,
+    AfterTrailer,
+    AfterMatch,
+}
+
+impl Request {
+    pub fn new(when: When, value: Option<String>) -> Self {
+        Self { when, value, card: None, branch: None, requested_at: Time::now(), grace: None }
+    }
+
+    /// Whether it waits for a commit.
+    pub fn is_waiting(&self) -> bool {
+        self.when != When::Now
+    }
+
+    pub fn file(home: &Home) -> PathBuf {
+        home.watchdog_dir().join("request.json")
+    }
+
+    pub fn read(home: &Home) -> Result<Option<Self>, FileError> {
+        file::read(&Self::file(home))
+    }
+
+    pub fn write(&self, home: &Home) -> Result<(), FileError> {
+        file::write(&Self::file(home), self)
+    }
+}
+
+/// Completes the sentence "Pause …".
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = self.value.as_deref().unwrap_or_default();
+        match self.when {
+            When::Now => write!(f, "now"),
+            When::NextCommit => write!(f, "after the next commit"),
+            When::NextTask => write!(f, "after the next task"),
+            When::AfterTask => write!(f, "after task {value}"),
+            When::AfterTrailer => write!(f, "after a commit with the trailer '{value}'"),
+            When::AfterMatch => write!(f, "after a commit that matches '{value}'"),
+        }?;
+        self.card.iter().try_for_each(|card| write!(f, " of card {card}"))?;
+        self.branch.iter().try_for_each(|branch| write!(f, " on {branch}"))
+    }
+}
+
+/// The `pause` key of `status.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Pause {
+    Recorded(Box<PauseRecord>),
+    /// The stop is under way.
+    Fired {
+        request: Request,
+        signal: Signal,
+    },
+    Armed {
+        request: Request,
+    },
+}
+
+impl Pause {
+    pub fn request(&self) -> &Request {
+        match self {
+            Self::Recorded(record) => &record.request,
+            Self::Fired { request, .. } | Self::Armed { request } => request,
+        }
+    }
+
+    pub fn record(&self) -> Option<&PauseRecord> {
+        match self {
+            Self::Recorded(record) => Some(record),
+            Self::Fired { .. } | Self::Armed { .. } => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PauseRecord {
+    pub request: Request,
+    pub signal: Option<Signal>,
+    pub paused_at: Time,
+    pub worktrees: Vec<WorktreeRecord>,
+    pub late_commits: Vec<LateCommit>,
+    /// The background jobs that the pause ended.
+    #[serde(default)]
+    pub jobs: Vec<EndedJob>,
+    pub stop: StopRecord,
+    pub resume_not_before: Option<Time>,
+    pub resume_command: String,
+}
+
+impl PauseRecord {
+    /// Where `resume` keeps the records of earlier pauses.
+    pub fn archive_dir(home: &Home) -> PathBuf {
+        home.watchdog_dir().join("pauses")
+    }
+
+    pub fn archive(&self, home: &Home) -> Result<(), FileError> {
+        let folder = Self::archive_dir(home);
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        let name = format!("{}.json", self.paused_at).replace(':', "-");
+        file::write(&folder.join(name), self)
+    }
+
+    pub fn last_archived(home: &Home) -> Option<Self> {
+        file::read(file::list(&Self::archive_dir(home)).last()?).ok()?
+    }
+}
+
+/// The commit that a request waited for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Signal {
+    pub sha: String,
+    pub subject: String,
+    pub card: Option<String>,
+    pub branch: String,
+    pub worktree: Option<PathBuf>,
+    pub seen_at: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorktreeRecord {
+    pub card: Option<String>,
+    pub branch: Option<String>,
+    pub path: PathBuf,
+    pub head: Option<String>,
+    pub porcelain: String,
+    pub saved_as: Option<String>,
+    pub operation: Option<String>,
+    pub stale_locks: Vec<PathBuf>,
+    pub locks_removed: Vec<PathBuf>,
+    /// Files that the snapshot does not hold. They are still in the worktree.
+    pub left_out: Vec<String>,
+    /// Why the snapshot failed, if it did.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LateCommit {
+    pub sha: String,
+    pub subject: String,
+    pub card: Option<String>,
+    pub branch: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EndedJob {
+    pub card: Option<String>,
+    pub pid: Option<platform::Pid>,
+    pub command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StopRecord {
+    pub evidence: Evidence,
+    pub terminated: usize,
+    pub killed: usize,
+    pub duration_ms: u64,
+}
+
+/// What a claim that a tree is empty rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    Cgroup,
+    Subreaper,
+    Scan,
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cgroup => "cgroup",
+            Self::Subreaper => "subreaper",
+            Self::Scan => "scan",
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! The files by which a runner makes itself known: `.runner.lock` and `runs/<id>/run.json`.
+
+use std::path::{Path, PathBuf};
+
+use platform::Pid;
+use serde::{Deserialize, Serialize};
+
+use super::Home;
+use super::file::{self, UnknownKeys};
+use crate::clock::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunnerLock {
+    pub pid: Pid,
+    pub started_at: Time,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+impl RunnerLock {
+    pub fn file(home: &Home) -> PathBuf {
+        home.path().join(".runner.lock")
+    }
+
+    /// A lock that cannot be read names nobody.
+    pub fn read(home: &Home) -> Option<Self> {
+        file::read(&Self::file(home)).ok()?
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Run {
+    pub v: u32,
+    pub run_id: String,
+    pub pid: Option<Pid>,
+    pub started_at: Time,
+    pub repo: Option<PathBuf>,
+    pub state_path: Option<PathBuf>,
+    pub answers_path: Option<PathBuf>,
+    pub escalations_dir: Option<PathBuf>,
+    pub logs_dir: Option<PathBuf>,
+    pub argv: Vec<String>,
+    pub ended_at: Option<Time>,
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+impl Run {
+    pub fn folder(home: &Home, id: &str) -> PathBuf {
+        home.path().join("runs").join(id)
+    }
+
+    /// Every run's folder, oldest first.
+    pub fn folders(home: &Home) -> Vec<PathBuf> {
+        file::list(&home.path().join("runs"))
+    }
+
+    pub fn file(folder: &Path) -> PathBuf {
+        folder.join("run.json")
+    }
+
+    /// None until the runner has written it whole.
+    pub fn read(folder: &Path) -> Option<Self> {
+        file::read(&Self::file(folder)).ok()?
+    }
+}

@@ -40,7 +40,7 @@ pub fn skip(needs: &str) {
     let must_run = env::var_os("CI").is_some() && env::consts::OS == "linux";
     assert!(!must_run, "{test} needs {needs}, and under CI it must run");
     // The test runner would swallow an `eprintln!`.
-    writeln!(io::stderr(), "skipped: {test} needs {needs}").unwrap();
+    _ = writeln!(io::stderr(), "skipped: {test} needs {needs}");
 }
 
 /// Makes a test for each containment, or for those listed, from a `fn name(sandbox: Sandbox)`.

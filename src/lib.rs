@@ -6,6 +6,8 @@
 pub mod agent;
 pub mod clock;
 pub mod crash_point;
+pub mod handshake;
 pub mod home;
 pub mod refusal;
 pub mod runner;
+pub mod tree;

@@ -3,6 +3,7 @@
 pub mod cards;
 pub mod events;
 pub mod file;
+pub mod gauges;
 pub mod launch;
 pub mod options;
 pub mod outbox;

@@ -1,0 +1,114 @@
+//! Holding a tree still, so that a list of its members stays true while they are signalled.
+
+use std::collections::HashSet;
+use std::io;
+use std::time::{Duration, Instant};
+
+use platform::Pid;
+use platform::cgroup::Cgroup;
+use platform::signal::{self, Signal};
+
+use super::Tree;
+use super::census::Census;
+
+/// On a busy machine some process is always new, and the table never settles.
+const SETTLING_LIMIT: Duration = Duration::from_millis(100);
+
+/// Dropping it lets the members run again, except those that were told to stay.
+pub struct Frozen {
+    /// Parents first, where that is known.
+    members: Vec<Pid>,
+    freezer: Option<Cgroup>,
+    staying: HashSet<Pid>,
+    to_continue: HashSet<Pid>,
+}
+
+impl Frozen {
+    /// Uses the cgroup's freezer while the cgroup has members, and otherwise SIGSTOP.
+    pub fn take(tree: &Tree) -> io::Result<Self> {
+        let mut frozen = Self {
+            members: Vec::new(),
+            freezer: tree.cgroup().filter(|cgroup| cgroup.is_populated().unwrap_or(true)),
+            staying: HashSet::new(),
+            to_continue: HashSet::new(),
+        };
+        match &frozen.freezer {
+            Some(cgroup) => {
+                // Members can be listed and signalled all the same.
+                let _ = cgroup.freeze();
+                frozen.members = tree.members()?;
+            }
+            None => frozen.stop_each(tree)?,
+        }
+        crate::crash_point::reach("frozen");
+        Ok(frozen)
+    }
+
+    fn stop_each(&mut self, tree: &Tree) -> io::Result<()> {
+        let mut census = Census::new(tree.criteria()?);
+        let mut groups = HashSet::new();
+        let leader = tree.session_leader().map(|leader| leader.pid);
+        let begun = Instant::now();
+        loop {
+            let stirred = census.pass(|member| {
+                self.members.push(member.id.pid);
+                self.to_continue.insert(member.id.pid);
+                // No stranger can be in the runner's group, and the kernel stops a group at once.
+                let group = member.group.filter(|_| member.group == leader);
+                let whole_group = group.is_some_and(|group| {
+                    groups.contains(&group) || signal::send_to_group(group, Signal::Stop).is_ok()
+                });
+                match group {
+                    Some(group) if whole_group => drop(groups.insert(group)),
+                    _ => drop(signal::send(member.id, Signal::Stop)),
+                }
+            })?;
+            if !stirred || begun.elapsed() > SETTLING_LIMIT + per_member(self.members.len()) {
+                break;
+            }
+        }
+        self.members = census.into_members().iter().map(|entry| entry.id.pid).collect();
+        Ok(())
+    }
+
+    pub fn members(&self) -> &[Pid] {
+        &self.members
+    }
+
+    /// Keeps it stopped after the thaw.
+    pub fn hold(&mut self, pid: Pid) {
+        if self.freezer.is_some() {
+            let _ = signal::send_to_pinned(pid, Signal::Stop);
+        }
+        self.staying.insert(pid);
+    }
+
+    /// It receives the signal at the thaw, even if it was stopped before the freeze.
+    pub fn signal(&mut self, pid: Pid, signal: Signal) -> io::Result<()> {
+        signal::send_to_pinned(pid, signal)?;
+        match (&self.freezer, signal) {
+            (_, Signal::Kill) => drop(self.to_continue.remove(&pid)),
+            (Some(_), _) => signal::send_to_pinned(pid, Signal::Continue)?,
+            (None, _) => {}
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        // Children first: a parent that woke earlier could reap one, and free its id for a stranger.
+        for pid in self.members.iter().rev() {
+            if self.to_continue.contains(pid) && !self.staying.contains(pid) {
+                let _ = signal::send_to_pinned(*pid, Signal::Continue);
+            }
+        }
+        if let Some(cgroup) = &self.freezer {
+            let _ = cgroup.thaw();
+        }
+    }
+}
+
+fn per_member(count: usize) -> Duration {
+    Duration::from_micros(100).saturating_mul(u32::try_from(count).unwrap_or(u32::MAX))
+}

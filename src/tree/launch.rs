@@ -1,0 +1,67 @@
+//! Starting a command in a tree of its own, under a keeper.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use platform::cgroup::Cgroup;
+use platform::{Pid, spawn, subprocess};
+use serde::{Deserialize, Serialize};
+
+use super::{Site, Tree, journal};
+use crate::handshake;
+use crate::home::options::Containment;
+use crate::refusal::{OrRefuse, Refusal};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub site: Site,
+    pub attempt: u32,
+    pub command: Vec<String>,
+    pub folder: PathBuf,
+    pub stdin: Option<PathBuf>,
+    /// Both outputs are appended to it, so the command never depends on a reader.
+    pub log: PathBuf,
+    pub containment: Containment,
+    /// For a stop that the keeper has to finish.
+    pub grace: Duration,
+}
+
+/// Returns once the command runs. It inherits our environment, in which a value of None removes a
+/// variable. The keeper is our child, and is the caller's to reap.
+pub fn launch(
+    spec: &Spec,
+    environment: &[(OsString, Option<OsString>)],
+) -> Result<(Tree, std::process::Child), Refusal> {
+    let mut keeper = spawn::ourselves().or_refuse("cannot find tribe", "install it again")?;
+    for (name, value) in environment {
+        match value {
+            Some(value) => keeper.env(name, value),
+            None => keeper.env_remove(name),
+        };
+    }
+    spec.site.mark_keeper(keeper.arg("__keeper"));
+    let (child, ()) = handshake::start(&mut keeper, &(spec, Pid::current()))?;
+    Ok((Tree { site: spec.site.clone(), record: journal::read(&spec.site) }, child))
+}
+
+/// Whether this machine gives that containment to this user, or why not. It tries it for real.
+pub fn probe(containment: Containment) -> Result<(), String> {
+    match containment {
+        Containment::Auto | Containment::Scan => Ok(()),
+        Containment::Subreaper if platform::machine::HAS_SUBREAPER => Ok(()),
+        Containment::Subreaper => Err("this system has no subreaper".to_owned()),
+        Containment::Cgroup => probe_cgroup().map_err(|error| error.to_string()),
+    }
+}
+
+fn probe_cgroup() -> std::io::Result<()> {
+    let cgroup = Cgroup::create(&format!("tribe-probe-{}", uuid::Uuid::new_v4().simple()))?;
+    let mut command = Command::new("/bin/sh");
+    let joined = cgroup
+        .adopt(command.args(["-c", ":"]))
+        .and_then(|()| subprocess::run(&mut command, &[], Duration::from_secs(10)));
+    let removed = cgroup.remove();
+    joined.and(removed)
+}

@@ -1,0 +1,297 @@
+//! A contained process tree: starting one, finding its members, stopping it, and proving it empty.
+
+mod census;
+pub mod foreign;
+mod freeze;
+mod journal;
+pub mod keeper;
+mod launch;
+mod site;
+mod stage;
+pub mod stop;
+
+use std::io;
+
+use platform::cgroup::Cgroup;
+use platform::machine::Place;
+use platform::process::{self, Entry};
+use platform::reap::Exit;
+use platform::{Identity, Lock, Pid};
+
+use crate::home::pause_record::Evidence;
+use crate::refusal::Refusal;
+use census::{Census, Criteria};
+use journal::{Line, Opening, Record};
+pub use launch::{Spec, launch, probe};
+pub use site::Site;
+
+#[derive(Clone, Debug)]
+pub struct Tree {
+    site: Site,
+    record: Record,
+}
+
+/// The tree's processes are where we cannot see them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elsewhere {
+    pub whereabouts: String,
+    journal: std::path::PathBuf,
+}
+
+impl From<Elsewhere> for Refusal {
+    fn from(elsewhere: Elsewhere) -> Self {
+        Self::new(
+            format!("the campaign was last running {}", elsewhere.whereabouts),
+            format!(
+                "run this command there; if that machine is gone for good, remove {}",
+                elsewhere.journal.display()
+            ),
+        )
+    }
+}
+
+impl Tree {
+    /// The latest tree started at `site`, live or not. If its journal is lost, the tree is
+    /// recognised by the marks in its processes' environments.
+    pub fn find(site: &Site) -> Result<Self, Elsewhere> {
+        let tree = |record| Ok(Self { site: site.clone(), record });
+        let holder = Lock::holder(&site.lock()).ok().flatten();
+        let is_held_by = |keeper: Identity| holder.is_some_and(|held| held.pid == Some(keeper.pid));
+        let record = journal::read(site);
+        // A copied home has another home's journal. A moved one still has its keeper's lock.
+        let Some(opening) = record.opening.as_ref().filter(|opening| {
+            opening.mark == site.mark() || opening.keeper.is_some_and(is_held_by)
+        }) else {
+            return tree(Self::recognise(site));
+        };
+
+        let (there, here) = (&opening.place, Place::here());
+        let same_boot = there.boot_id == here.boot_id;
+        if same_boot && there.pid_namespace == here.pid_namespace {
+            return tree(record);
+        }
+        let populated = |path| Cgroup::at(path).is_populated().unwrap_or(true);
+        let whereabouts = if record.emptied {
+            None
+        } else if same_boot {
+            let alive = holder.is_some() || opening.cgroup.clone().is_some_and(populated);
+            alive.then(|| "in another container or pid namespace".to_owned())
+        } else {
+            (there.host != here.host).then(|| format!("on the host {}", there.host))
+        };
+        match whereabouts {
+            Some(whereabouts) => Err(Elsewhere { whereabouts, journal: site.journal() }),
+            None => tree(record.without_processes()),
+        }
+    }
+
+    fn recognise(site: &Site) -> Record {
+        let table = process::table().unwrap_or_default();
+        let ours = |entry: &&Entry| census::is_our_users(entry.id.pid);
+        let keeper = table.iter().filter(|entry| site.is_keeper(entry.id.pid)).find(ours);
+        let marked = table.iter().filter(|entry| site.is_marked(entry.id.pid)).filter(ours);
+        let cgroup = marked
+            .filter_map(|entry| Cgroup::of(entry.id.pid).ok())
+            .find(|cgroup| site.owns_cgroup(cgroup.path()));
+        let runner = keeper.and_then(|keeper| {
+            let children = table.iter().filter(|entry| entry.parent == Some(keeper.id.pid));
+            children.map(|entry| entry.id).min_by_key(|id| (id.start, id.pid))
+        });
+        let evidence = match (&cgroup, keeper) {
+            (Some(_), _) => Evidence::Cgroup,
+            (None, Some(_)) if platform::machine::HAS_SUBREAPER => Evidence::Subreaper,
+            (None, _) => Evidence::Scan,
+        };
+        let opening = Opening {
+            keeper: keeper.map(|entry| entry.id),
+            cgroup: cgroup.map(|cgroup| cgroup.path().to_owned()),
+            ..Opening::new(site, None, evidence)
+        };
+        Record { opening: Some(opening), runner, ..Record::default() }
+    }
+
+    /// Takes up processes that tribe did not start. `watchdog` goes first in a stop.
+    fn adopt(site: &Site, runner: Option<Identity>, watchdog: Option<Identity>) -> Self {
+        let opening = Opening { foreign: true, ..Opening::new(site, None, Evidence::Scan) };
+        let known = runner.into_iter().chain(watchdog).collect();
+        let record =
+            Record { opening: Some(opening), runner, watchdog, known, ..Record::default() };
+        Self { site: site.clone(), record }
+    }
+
+    /// Reads what the keeper has written since.
+    pub fn refresh(&mut self) {
+        let latest = journal::read(&self.site);
+        if latest.opening.is_some() && latest.opening == self.record.opening {
+            self.record = latest;
+        }
+    }
+
+    /// Under `scan`, a member whose parent dies can be told from a stranger only if it was noted
+    /// before. A keeper does this for the tree that it started.
+    pub fn note_members(&mut self) {
+        if self.evidence() != Evidence::Scan {
+            return;
+        }
+        let members = self.entries().unwrap_or_default();
+        let members: std::collections::BTreeSet<_> = members.iter().map(|entry| entry.id).collect();
+        if !members.is_subset(&self.record.known) {
+            self.record.known = members;
+            journal::save_members(&self.site, &self.record);
+        }
+    }
+
+    /// The number of the launch that made it, if tribe did.
+    pub fn attempt(&self) -> Option<u32> {
+        self.record.opening.as_ref()?.attempt
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.record.opening.as_ref().is_some_and(|opening| opening.foreign)
+    }
+
+    /// The command's own process, live or not.
+    pub fn runner(&self) -> Option<Identity> {
+        self.record.runner
+    }
+
+    pub fn live_runner(&self) -> Option<Entry> {
+        process::alive(self.record.runner?)
+    }
+
+    pub fn live_keeper(&self) -> Option<Identity> {
+        self.keeper().filter(|&keeper| process::alive(keeper).is_some())
+    }
+
+    /// Another program's watchdog, which would relaunch the runner.
+    pub fn live_foreign_watchdog(&self) -> Option<Identity> {
+        self.record.watchdog.filter(|&watchdog| process::alive(watchdog).is_some())
+    }
+
+    /// How the command ended, once the keeper has collected it.
+    pub fn runner_exit(&self) -> Option<Exit> {
+        self.record.exit
+    }
+
+    /// How the orphans that the keeper collected ended. Only an attempt's keeper records them.
+    pub fn reaped(&self) -> &[(Pid, Exit)] {
+        &self.record.reaped
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        match self.record.opening.as_ref().map(|opening| opening.evidence) {
+            Some(Evidence::Cgroup) => Evidence::Cgroup,
+            Some(Evidence::Subreaper) if self.live_keeper().is_some() || self.was_emptied() => {
+                Evidence::Subreaper
+            }
+            Some(Evidence::Subreaper | Evidence::Scan) | None => Evidence::Scan,
+        }
+    }
+
+    /// The live members. Neither the keeper nor this process is one.
+    pub fn members(&self) -> io::Result<Vec<Pid>> {
+        let Some(cgroup) = self.cgroup() else {
+            return Ok(self.entries()?.iter().map(|entry| entry.id.pid).collect());
+        };
+        let mut members = cgroup.members()?;
+        members.retain(|&pid| pid != Pid::current());
+        Ok(members)
+    }
+
+    /// The live members in full, parents first. It includes any that have left the cgroup.
+    pub fn entries(&self) -> io::Result<Vec<Entry>> {
+        let mut census = Census::new(self.criteria()?);
+        census.pass(|_| {})?;
+        Ok(census.into_members())
+    }
+
+    /// Asks the kernel. A process that forks and exits faster than it can be listed still counts.
+    pub fn is_empty(&self) -> io::Result<bool> {
+        // With no free descriptor every process would read as gone.
+        process::entry(Pid::current()).ok_or_else(|| io::Error::other("cannot read processes"))?;
+        if self.cgroup().is_some_and(|cgroup| cgroup.is_populated().unwrap_or(true)) {
+            return Ok(false);
+        }
+        match self.live_keeper() {
+            Some(_) if !self.keeper_waits_on_us() => Ok(false),
+            _ if self.evidence() != Evidence::Scan && self.live_keeper().is_none() => Ok(true),
+            _ => Ok(self.entries()?.is_empty()),
+        }
+    }
+
+    /// Whether this process runs inside the tree.
+    pub fn contains_us(&self) -> bool {
+        self.criteria().is_ok_and(|criteria| Census::new(criteria).includes_us())
+    }
+
+    /// The processor time that the members have used, as far as it can still be read.
+    pub fn cpu(&self) -> std::time::Duration {
+        self.cgroup().and_then(|cgroup| cgroup.cpu()).unwrap_or_else(|| {
+            let keeper = self.keeper().and_then(process::alive);
+            let members = self.entries().unwrap_or_default();
+            // An idle subreaper's time is that of the orphans that it has collected.
+            let keeper = keeper.filter(|_| self.evidence() == Evidence::Subreaper);
+            members.iter().chain(&keeper).map(|entry| entry.cpu).sum()
+        })
+    }
+
+    /// Steps out of the cgroup, if this process was started inside it, so as not to be frozen.
+    pub fn step_outside(&self) -> io::Result<()> {
+        match self.cgroup() {
+            Some(cgroup) if cgroup.members()?.contains(&Pid::current()) => cgroup.leave(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Does what the keeper of an empty tree does as it exits, in case it could not.
+    fn close(&mut self) {
+        if let Some(cgroup) = self.cgroup() {
+            let _ = cgroup.remove();
+        }
+        if !self.was_emptied() && self.site.journal().exists() {
+            let evidence = self.evidence();
+            journal::append(&self.site, &Line::Emptied(evidence));
+        }
+        self.refresh();
+    }
+
+    fn keeper(&self) -> Option<Identity> {
+        self.record.opening.as_ref()?.keeper
+    }
+
+    fn cgroup(&self) -> Option<Cgroup> {
+        let opening = self.record.opening.as_ref()?;
+        let path = opening.cgroup.clone().filter(|path| site::is_cgroup_of(&opening.mark, path))?;
+        Some(Cgroup::at(path))
+    }
+
+    fn was_emptied(&self) -> bool {
+        self.record.emptied || journal::read(&self.site).emptied
+    }
+
+    /// A keeper cannot exit while we are the keeper, or one of its descendants.
+    fn keeper_waits_on_us(&self) -> bool {
+        let lineage =
+            std::iter::successors(Some(Pid::current()), |&pid| process::entry(pid)?.parent);
+        self.keeper().is_some_and(|keeper| lineage.take(1024).any(|pid| pid == keeper.pid))
+    }
+
+    fn criteria(&self) -> io::Result<Criteria> {
+        let is_scan = self.evidence() == Evidence::Scan;
+        let cgroup = self.cgroup().map(|cgroup| cgroup.members()).transpose()?;
+        Ok(Criteria {
+            in_cgroup: cgroup.unwrap_or_default().into_iter().collect(),
+            keeper: self.live_keeper(),
+            known: self.record.known.iter().copied().chain(self.record.runner).collect(),
+            leader: self.session_leader().filter(|_| is_scan),
+            marked: is_scan.then(|| self.site.clone()),
+        })
+    }
+
+    /// The runner, while its id can still name its own session and group. A foreign runner's
+    /// session may be the owner's terminal.
+    fn session_leader(&self) -> Option<Identity> {
+        let runner = self.record.runner.filter(|_| !self.is_foreign() && !self.record.emptied)?;
+        process::entry(runner.pid).is_none_or(|entry| entry.id == runner).then_some(runner)
+    }
+}

@@ -1,0 +1,319 @@
+//! The ordered stop: writers finish, the runner is held, its children go, it goes, the rest is swept.
+
+use std::collections::HashSet;
+use std::io;
+use std::time::{Duration, Instant};
+
+use platform::signal::{self, Signal};
+use platform::{ExitWatch, Pid, process};
+
+use super::Tree;
+use super::freeze::Frozen;
+use super::stage::{self, Remaining, Stage, Step};
+use crate::crash_point;
+use crate::home::pause_record::StopRecord;
+
+const WRITER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The longest sleep between looks, which bounds how late a second Ctrl-C is noticed.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const BRIEF_PAUSE: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Milestone {
+    Killed(usize),
+    ExecutorsStopped,
+    RunnerStopped,
+}
+
+/// The caller's part in a stop.
+pub trait Onlooker {
+    /// The members that should be let finish what they are writing.
+    fn writers(&mut self, _members: &[Pid]) -> Vec<Pid> {
+        Vec::new()
+    }
+
+    /// The members are frozen, and some are about to be signalled.
+    fn before_signals(&mut self, _members: &[Pid]) {}
+
+    fn reached(&mut self, _: Milestone) {}
+
+    /// Whether to skip what is left of the grace.
+    fn is_hurried(&mut self) -> bool {
+        false
+    }
+}
+
+/// For a stop that nobody follows.
+pub struct Unwatched;
+
+impl Onlooker for Unwatched {}
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub record: StopRecord,
+    /// None if the kernel says that the tree is empty. Otherwise why it may not be.
+    pub failure: Option<String>,
+}
+
+/// `inner_runner` is the real runner, if the command is a wrapper around it. It and all between the
+/// two are held along with the command.
+pub fn stop(
+    tree: &mut Tree,
+    grace: Duration,
+    inner_runner: Option<Pid>,
+    onlooker: &mut dyn Onlooker,
+) -> Report {
+    let mut stop = Stop {
+        begun: Instant::now(),
+        grace,
+        held: HashSet::new(),
+        terminated: HashSet::new(),
+        killed: HashSet::new(),
+        first_error: None,
+        onlooker,
+        tree,
+    };
+    stop.run(inner_runner)
+}
+
+struct Stop<'a> {
+    tree: &'a mut Tree,
+    onlooker: &'a mut dyn Onlooker,
+    begun: Instant,
+    grace: Duration,
+    held: HashSet<Pid>,
+    terminated: HashSet<Pid>,
+    killed: HashSet<Pid>,
+    first_error: Option<io::Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Target {
+    ForeignWatchdog(Pid),
+    BelowTheRunner,
+    /// The runner and all that it starts on its way out, until the kernel says empty.
+    Everything,
+}
+
+impl Stop<'_> {
+    fn run(&mut self, inner_runner: Option<Pid>) -> Report {
+        self.tree.refresh();
+        if !self.is_empty() {
+            self.alert_keeper();
+            let outside = self.tree.step_outside();
+            self.note(outside);
+            self.tree.note_members();
+            self.held = self.runner_and_wrappers(inner_runner);
+            if let Some(watchdog) = self.tree.live_foreign_watchdog() {
+                self.stage(Target::ForeignWatchdog(watchdog.pid));
+            }
+            self.let_writers_finish();
+            self.stage(Target::BelowTheRunner);
+        }
+        crash_point::reach("executors stopped");
+        self.onlooker.reached(Milestone::ExecutorsStopped);
+
+        self.held.clear();
+        let is_empty = self.stage(Target::Everything);
+        crash_point::reach("runner stopped");
+        self.onlooker.reached(Milestone::RunnerStopped);
+
+        let evidence = self.tree.evidence();
+        if is_empty {
+            self.tree.close();
+            self.dismiss_keeper();
+        }
+        let record = StopRecord {
+            evidence,
+            terminated: self.terminated.len(),
+            killed: self.killed.len(),
+            duration_ms: u64::try_from(self.begun.elapsed().as_millis()).unwrap_or(u64::MAX),
+        };
+        Report { record, failure: (!is_empty).then(|| self.describe_survivors()) }
+    }
+
+    /// From here on the keeper finishes the stop if we die, so nothing stays frozen or held.
+    fn alert_keeper(&self) {
+        if let Some(keeper) = self.tree.live_keeper() {
+            let _ = signal::send(keeper, Signal::Wake);
+        }
+    }
+
+    /// A keeper outlives an empty tree only if we descend from it, and then it would wait for us.
+    fn dismiss_keeper(&self) {
+        let keeper = self.tree.live_keeper().filter(|keeper| keeper.pid != Pid::current());
+        if let Some(keeper) = keeper.filter(|&keeper| signal::send(keeper, Signal::Kill).is_ok()) {
+            ExitWatch::wait_until_gone(keeper, stage::KILL_PATIENCE);
+        }
+    }
+
+    fn runner_and_wrappers(&self, inner_runner: Option<Pid>) -> HashSet<Pid> {
+        let Some(runner) = self.tree.live_runner().map(|entry| entry.id.pid) else {
+            return HashSet::new();
+        };
+        let lineage = std::iter::successors(inner_runner, |&pid| process::entry(pid)?.parent);
+        let lineage: Vec<_> = lineage.take(64).collect();
+        let below = lineage.iter().position(|&pid| pid == runner).unwrap_or(0);
+        lineage[..below].iter().copied().chain([runner]).collect()
+    }
+
+    /// All else is held meanwhile, so that the wait lets no new work begin.
+    fn let_writers_finish(&mut self) {
+        let begun = Instant::now();
+        let mut others_are_held = false;
+        while begun.elapsed() < WRITER_PATIENCE && !self.onlooker.is_hurried() {
+            let members = self.members();
+            if self.onlooker.writers(&members).is_empty() {
+                return;
+            }
+            if others_are_held {
+                std::thread::sleep(BRIEF_PAUSE);
+            } else if let Some(mut frozen) = self.freeze() {
+                let writers = self.onlooker.writers(frozen.members());
+                let mut others = frozen.members().to_vec();
+                others.retain(|pid| !writers.contains(pid));
+                others.into_iter().for_each(|pid| frozen.hold(pid));
+                others_are_held = true;
+            }
+        }
+    }
+
+    /// Whether its target has gone.
+    fn stage(&mut self, target: Target) -> bool {
+        let mut stage = Stage::Unsignalled;
+        let mut awaited = Vec::new();
+        loop {
+            let remaining = self.remaining(target, stage, &mut awaited);
+            let grace = if self.onlooker.is_hurried() { Duration::ZERO } else { self.grace };
+            let step;
+            (stage, step) = stage::next(stage, remaining, grace, self.begun.elapsed());
+            match step {
+                Step::Terminate => awaited = self.signal_all(target, Signal::Terminate),
+                Step::Await(left) => self.pause_for(awaited.last().copied(), left),
+                Step::Kill => {
+                    awaited = self.signal_all(target, Signal::Kill);
+                    self.pause_for(awaited.last().copied(), LOOK_INTERVAL);
+                }
+                Step::Finished => return true,
+                Step::OutlivedKill => return false,
+            }
+        }
+    }
+
+    fn remaining(&mut self, target: Target, stage: Stage, awaited: &mut Vec<Pid>) -> Remaining {
+        // One that still lives settles the question, with no listing of the thousands that may not.
+        let is_alive = |pid| process::entry(pid).is_some_and(|entry| entry.is_alive());
+        if awaited.last().is_some_and(|&pid| is_alive(pid)) {
+            return Remaining::Signalled;
+        }
+        if target == Target::BelowTheRunner && stage == Stage::Unsignalled {
+            // The runner is held under the same freeze that signals its children.
+            return Remaining::Latecomers;
+        }
+        let mut present: HashSet<_> = self.members().into_iter().collect();
+        present.retain(|&pid| self.is_aimed_at(pid, target));
+        awaited.retain(|pid| present.contains(pid));
+        if !awaited.is_empty() {
+            return Remaining::Signalled;
+        }
+        if !present.is_empty() {
+            return Remaining::Latecomers;
+        }
+        if target != Target::Everything {
+            return Remaining::Nobody;
+        }
+        let keeper = self.tree.live_keeper().filter(|_| !self.tree.keeper_waits_on_us());
+        if let Some(keeper) = keeper {
+            // The proof is the keeper's exit, which it cannot make if someone has stopped it.
+            let _ = signal::send(keeper, Signal::Continue);
+            let _ = signal::send(keeper, Signal::Wake);
+            ExitWatch::wait_until_gone(keeper, LOOK_INTERVAL);
+        }
+        if self.is_empty() {
+            return Remaining::Nobody;
+        }
+        if keeper.is_none() {
+            std::thread::sleep(BRIEF_PAUSE);
+        }
+        Remaining::Latecomers
+    }
+
+    fn is_aimed_at(&self, pid: Pid, target: Target) -> bool {
+        match target {
+            Target::ForeignWatchdog(watchdog) => pid == watchdog,
+            Target::BelowTheRunner | Target::Everything => !self.held.contains(&pid),
+        }
+    }
+
+    /// Returns those that it was meant for.
+    fn signal_all(&mut self, target: Target, signal: Signal) -> Vec<Pid> {
+        let Some(mut frozen) = self.freeze() else { return Vec::new() };
+        self.tree.note_members();
+        let (aimed, spared): (Vec<_>, Vec<_>) =
+            frozen.members().iter().partition(|&&pid| self.is_aimed_at(pid, target));
+        spared.into_iter().filter(|pid| self.held.contains(pid)).for_each(|pid| frozen.hold(pid));
+        self.onlooker.before_signals(frozen.members());
+
+        let mut newly_killed = 0;
+        for &pid in &aimed {
+            let sent = frozen.signal(pid, signal);
+            if self.note(sent).is_some() && signal == Signal::Kill {
+                newly_killed += usize::from(self.killed.insert(pid));
+            } else if signal == Signal::Terminate {
+                self.terminated.insert(pid);
+            }
+        }
+        if signal == Signal::Kill && target == Target::Everything {
+            // It reaches members that run as another user, where the kernel has it.
+            let _ = self.tree.cgroup().map(|cgroup| cgroup.kill());
+        }
+        crash_point::reach("signalled");
+        drop(frozen);
+        if newly_killed > 0 {
+            self.onlooker.reached(Milestone::Killed(newly_killed));
+        }
+        aimed
+    }
+
+    fn pause_for(&self, awaited: Option<Pid>, left: Duration) {
+        match awaited {
+            Some(pid) => ExitWatch::pause_for(pid, left.min(LOOK_INTERVAL)),
+            None => std::thread::sleep(BRIEF_PAUSE),
+        }
+    }
+
+    fn freeze(&mut self) -> Option<Frozen> {
+        let frozen = Frozen::take(self.tree);
+        if frozen.is_err() {
+            std::thread::sleep(BRIEF_PAUSE);
+        }
+        self.note(frozen)
+    }
+
+    fn members(&mut self) -> Vec<Pid> {
+        let members = self.tree.members();
+        self.note(members).unwrap_or_default()
+    }
+
+    fn is_empty(&mut self) -> bool {
+        let is_empty = self.tree.is_empty();
+        self.note(is_empty).unwrap_or(false)
+    }
+
+    /// An error never ends a stop. The first is kept, to explain any survivors.
+    fn note<T>(&mut self, result: io::Result<T>) -> Option<T> {
+        result.map_err(|error| self.first_error = self.first_error.take().or(Some(error))).ok()
+    }
+
+    fn describe_survivors(&self) -> String {
+        let survivors = self.tree.entries().unwrap_or_default();
+        let named = survivors.iter().map(|it| format!("{} ({})", it.id.pid, it.name));
+        let mut parts: Vec<_> = named.collect();
+        if parts.is_empty() {
+            parts.push("the kernel does not report the tree as empty".to_owned());
+        }
+        parts.extend(self.first_error.iter().map(ToString::to_string));
+        parts.join(", ")
+    }
+}

@@ -1,0 +1,167 @@
+//! Running git, sealed off from whichever git may have started us.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::Duration;
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
+
+/// What a git exports to its hooks, and the variable that carries the commit gate.
+const INHERITED: [&str; 15] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    /// It could not start, or it passed its deadline.
+    #[error("`git {command}` did not run to its end: {source}")]
+    Run { command: String, source: io::Error },
+    #[error("`git {command}` failed: {stderr}")]
+    Failed { command: String, stderr: String },
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("cannot read the repository: {}", .0.message())]
+    Library(#[from] git2::Error),
+}
+
+impl GitError {
+    pub(super) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::File { path: path.to_owned(), source }
+    }
+}
+
+/// One git command: `Git::at(folder).args(["rev-parse", "HEAD"]).text()`.
+#[must_use]
+pub struct Git {
+    command: Command,
+    words: Vec<String>,
+    input: Vec<u8>,
+    deadline: Duration,
+}
+
+impl Git {
+    pub fn at(folder: impl AsRef<Path>) -> Self {
+        let mut command = Command::new("git");
+        command.arg("--no-optional-locks").arg("-C").arg(folder.as_ref());
+        command.env("GIT_TERMINAL_PROMPT", "0");
+        for name in INHERITED {
+            command.env_remove(name);
+        }
+        Self { command, words: Vec::new(), input: Vec::new(), deadline: DEFAULT_DEADLINE }
+    }
+
+    /// A `-c key=value`, which must come before the subcommand.
+    pub fn config(mut self, setting: &str) -> Self {
+        self.command.args(["-c", setting]);
+        self
+    }
+
+    pub fn without_hooks(self) -> Self {
+        self.config("core.hooksPath=/dev/null")
+    }
+
+    pub fn arg(mut self, word: impl AsRef<OsStr>) -> Self {
+        self.words.push(word.as_ref().to_string_lossy().into_owned());
+        self.command.arg(word);
+        self
+    }
+
+    pub fn args(self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        words.into_iter().fold(self, Self::arg)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.input = input.into();
+        self
+    }
+
+    pub fn deadline(mut self, limit: Duration) -> Self {
+        self.deadline = limit;
+        self
+    }
+
+    /// For a command whose exit code is an answer. Any code is `Ok`.
+    pub fn output(mut self) -> Result<Output, GitError> {
+        platform::subprocess::run(&mut self.command, &self.input, self.deadline)
+            .map_err(|source| GitError::Run { command: self.words.join(" "), source })
+    }
+
+    /// Its stdout, if it exits 0.
+    pub fn bytes(self) -> Result<Vec<u8>, GitError> {
+        let command = self.words.join(" ");
+        let output = self.output()?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let stderr = match String::from_utf8_lossy(&output.stderr).trim() {
+            "" => output.status.to_string(),
+            said => said.to_owned(),
+        };
+        Err(GitError::Failed { command, stderr })
+    }
+
+    /// Its stdout without the final newline, if it exits 0.
+    pub fn text(self) -> Result<String, GitError> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn run(self) -> Result<(), GitError> {
+        self.bytes().map(drop)
+    }
+
+    /// For a `--quiet` look-up, which exits 1 when there is nothing to find.
+    pub fn text_if_found(self) -> Result<Option<String>, GitError> {
+        let command = self.words.join(" ");
+        let output = self.output()?;
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
+        match output.status.code() {
+            Some(0) => Ok(Some(text(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(GitError::Failed { command, stderr: text(&output.stderr) }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::scratch::Scratch;
+
+    #[test]
+    fn a_failure_carries_what_git_said() {
+        let scratch = Scratch::new();
+        let error = Git::at(scratch.path()).args(["cat-file", "-p", "nothing"]).run().unwrap_err();
+        assert!(error.to_string().starts_with("`git cat-file -p nothing` failed: "), "{error}");
+        assert!(matches!(error, GitError::Failed { stderr, .. } if stderr.contains("nothing")));
+    }
+
+    #[test]
+    fn a_git_that_hangs_meets_its_deadline() {
+        let scratch = Scratch::new();
+        let hanging = Git::at(scratch.path()).config("alias.hang=!sleep 60").arg("hang");
+        let error = hanging.deadline(Duration::from_millis(50)).run().unwrap_err();
+        let timed_out = io::ErrorKind::TimedOut;
+        assert!(matches!(error, GitError::Run { source, .. } if source.kind() == timed_out));
+    }
+}

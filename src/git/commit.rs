@@ -1,0 +1,33 @@
+//! A commit, as plain data.
+
+use super::trailers;
+
+/// An object id in hexadecimal: 40 digits, or 64 in a SHA-256 repository.
+pub type Sha = String;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Commit {
+    pub sha: Sha,
+    pub tree: Sha,
+    pub parents: Vec<Sha>,
+    /// `Name <address>`.
+    pub author: String,
+    /// Seconds since the epoch. An amend or a rebase keeps it.
+    pub authored_at: i64,
+    /// Seconds since the epoch.
+    pub committed_at: i64,
+    /// Bytes that are not UTF-8 read as U+FFFD.
+    pub message: String,
+}
+
+impl Commit {
+    /// The first line that is not blank.
+    pub fn subject(&self) -> &str {
+        self.message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
+    }
+
+    /// The value of each trailer with this key, in order.
+    pub fn trailers<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        trailers::values(&self.message, key)
+    }
+}

@@ -1,0 +1,93 @@
+//! Reading refs and commits: with libgit2 where it can open the repository, and with the git
+//! program where it cannot (reftable, SHA-256).
+
+mod library;
+mod program;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::{Commit, GitError, Repo, Sha};
+
+/// Refs by their names below some prefix.
+pub type Tips = BTreeMap<String, Sha>;
+
+trait Reader {
+    fn tips(&self, prefix: &str) -> Result<Tips, GitError>;
+    fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError>;
+    fn commits(&self, tip: &str, hidden: &[&str]) -> Result<Vec<Commit>, GitError>;
+    fn latest(&self, tip: &str, limit: usize) -> Result<Vec<Commit>, GitError>;
+    /// Where the ref moved to and why, for each entry.
+    fn reflog(&self, name: &str) -> Result<Vec<(Sha, String)>, GitError>;
+}
+
+pub struct History {
+    reader: Box<dyn Reader>,
+    repo: Repo,
+}
+
+impl History {
+    pub(super) fn open(repo: &Repo) -> Self {
+        let reader: Box<dyn Reader> = match library::Library::open(repo.root()) {
+            Some(library) => Box::new(library),
+            None => Box::new(program::Program(repo.root().to_owned())),
+        };
+        Self { reader, repo: repo.clone() }
+    }
+
+    pub fn branch_tips(&self) -> Result<Tips, GitError> {
+        self.tips("refs/heads/")
+    }
+
+    /// The prefix ends in a slash. Symbolic refs are left out, and tags are not peeled.
+    pub fn tips(&self, prefix: &str) -> Result<Tips, GitError> {
+        self.reader.tips(prefix)
+    }
+
+    /// The commit that a revision names, if there is one.
+    pub fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError> {
+        self.reader.resolve(revision)
+    }
+
+    /// What `tip` reaches and none of `hidden` does, parents first. A hidden id that names no commit
+    /// hides nothing.
+    pub fn commits<'a>(
+        &self,
+        tip: &str,
+        hidden: impl IntoIterator<Item = &'a Sha>,
+    ) -> Result<Vec<Commit>, GitError> {
+        let hidden: Vec<_> = hidden.into_iter().map(String::as_str).collect();
+        if hidden.contains(&tip) { Ok(Vec::new()) } else { self.reader.commits(tip, &hidden) }
+    }
+
+    /// Up to `limit` commits along first parents, newest first. Its cost does not grow with history.
+    pub fn latest(&self, tip: &str, limit: usize) -> Result<Vec<Commit>, GitError> {
+        self.reader.latest(tip, limit)
+    }
+
+    /// The commits that the branch's reflog says were made on it, rather than brought to it.
+    pub fn made_on(&self, branch: &str) -> Result<Vec<Sha>, GitError> {
+        let entries = self.reader.reflog(&format!("refs/heads/{branch}"))?.into_iter();
+        Ok(entries.filter(|(_, why)| why.starts_with("commit")).map(|(sha, _)| sha).collect())
+    }
+
+    /// What the last fetch of each worktree brought from another repository. A pull from a URL
+    /// leaves no other trace.
+    pub fn fetched(&self) -> Vec<Sha> {
+        let mut fetched = Vec::new();
+        for worktree in self.repo.worktrees() {
+            let content = fs::read(worktree.git_dir.join("FETCH_HEAD")).unwrap_or_default();
+            let content = String::from_utf8_lossy(&content);
+            let fields = content.lines().filter_map(|line| line.split_once('\t'));
+            // `git pull . side` fetches from this very repository.
+            let remote = fields.filter(|(_, source)| {
+                let source = source.rsplit('\t').next().unwrap_or_default();
+                source != "." && !source.ends_with(" of .")
+            });
+            fetched.extend(remote.map(|(sha, _)| sha.to_owned()));
+        }
+        fetched
+    }
+}

@@ -1,0 +1,21 @@
+//! The repository: where it is, what is on its branches, and running git in it.
+
+mod command;
+mod commit;
+mod fingerprint;
+mod history;
+pub mod locks;
+mod repo;
+pub mod save;
+#[cfg(test)]
+pub(crate) mod scratch;
+pub mod status;
+pub mod trailers;
+mod worktree;
+
+pub use command::{Git, GitError};
+pub use commit::{Commit, Sha};
+pub use fingerprint::fingerprint;
+pub use history::{History, Tips};
+pub use repo::Repo;
+pub use worktree::Worktree;

@@ -4,7 +4,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use crate::refusal::Refusal;
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
 
@@ -38,6 +40,12 @@ pub enum GitError {
     File { path: PathBuf, source: io::Error },
     #[error("cannot read the repository: {}", .0.message())]
     Library(#[from] git2::Error),
+}
+
+impl From<GitError> for Refusal {
+    fn from(error: GitError) -> Self {
+        Self::new(error, "check that `git status` works in the repository, then try again")
+    }
 }
 
 impl GitError {
@@ -99,6 +107,11 @@ impl Git {
     pub fn deadline(mut self, limit: Duration) -> Self {
         self.deadline = limit;
         self
+    }
+
+    /// For commands that share one deadline.
+    pub fn until(self, deadline: Instant) -> Self {
+        self.deadline(deadline.saturating_duration_since(Instant::now()))
     }
 
     /// For a command whose exit code is an answer. Any code is `Ok`.

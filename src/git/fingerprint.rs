@@ -51,7 +51,6 @@ mod tests {
                 "commit --allow-empty -m one",
                 "commit --allow-empty -m two",
                 "branch deep/side",
-                "pack-refs --all",
                 "update-ref refs/heads/deep/side HEAD~1",
                 "worktree add --detach ../loose",
                 "-C ../loose commit --allow-empty -m three",

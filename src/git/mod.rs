@@ -16,6 +16,6 @@ mod worktree;
 pub use command::{Git, GitError};
 pub use commit::{Commit, Sha};
 pub use fingerprint::fingerprint;
-pub use history::{History, Tips};
+pub use history::{History, Tips, is_branch_name};
 pub use repo::Repo;
 pub use worktree::Worktree;

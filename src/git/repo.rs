@@ -20,7 +20,11 @@ impl Repo {
         let ceilings = std::env::var_os("GIT_CEILING_DIRECTORIES").unwrap_or_default();
         let ceilings: Vec<_> = std::env::split_paths(&ceilings).collect();
         let is_searched = |above: &&Path| *above == folder || !ceilings.iter().any(|c| c == above);
-        folder.ancestors().take_while(is_searched).find_map(|root| Self::at(root).transpose()).transpose()
+        folder
+            .ancestors()
+            .take_while(is_searched)
+            .find_map(|root| Self::at(root).transpose())
+            .transpose()
     }
 
     fn at(root: &Path) -> Result<Option<Self>, GitError> {
@@ -47,8 +51,12 @@ impl Repo {
         &self.here.path
     }
 
+    pub fn worktree(&self) -> &Worktree {
+        &self.here
+    }
+
     pub fn git(&self) -> Git {
-        Git::at(self.root())
+        self.here.git()
     }
 
     /// None on a detached HEAD. The branch may be unborn.
@@ -60,7 +68,8 @@ impl Repo {
     /// it is pruned.
     pub fn worktrees(&self) -> Vec<Worktree> {
         let main = self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git"));
-        let main = main.map(|path| Worktree { path: path.into(), git_dir: self.common_dir.clone() });
+        let main =
+            main.map(|path| Worktree { path: path.into(), git_dir: self.common_dir.clone() });
         let linked = linked_git_dirs(&self.common_dir).into_iter().filter_map(|git_dir| {
             let path = follow(&git_dir.join("gitdir")).ok()?.parent()?.to_owned();
             Some(Worktree { path: path.canonicalize().unwrap_or(path), git_dir })

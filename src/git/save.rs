@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::status::{Change, Kind, Status};
-use super::{Git, GitError, Worktree};
+use super::{GitError, Worktree};
 
 /// The changes to save, and those that are too large, unreadable or in another repository.
 #[derive(Debug, Default)]
@@ -66,12 +66,13 @@ pub fn commit(
     let index = folder.path().join("index");
     copy_index(&worktree.git_dir.join("index"), &index).map_err(GitError::at(&index))?;
     let git = || {
-        Git::at(&worktree.path)
+        worktree
+            .git()
             .without_hooks()
             .config("core.splitIndex=false")
             .config("core.safecrlf=false")
             .env("GIT_INDEX_FILE", &index)
-            .deadline(deadline.saturating_duration_since(Instant::now()))
+            .until(deadline)
     };
 
     let updates = [

@@ -33,7 +33,8 @@ pub enum Kind {
 }
 
 pub fn read(git: Git) -> Result<Status, GitError> {
-    let options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
+    let options =
+        ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
     Ok(parse(&git.arg("status").args(options).bytes()?))
 }
 

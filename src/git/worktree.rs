@@ -25,6 +25,11 @@ pub struct Worktree {
 }
 
 impl Worktree {
+    /// It cannot stray into a repository above, even if this worktree has lost its `.git`.
+    pub fn git(&self) -> Git {
+        Git::at(&self.path).env("GIT_CEILING_DIRECTORIES", self.path.parent().unwrap_or(&self.path))
+    }
+
     /// None on a detached HEAD. The branch may be unborn.
     pub fn branch(&self) -> Result<Option<String>, GitError> {
         let target = if self.has_reftable() {

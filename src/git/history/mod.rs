@@ -14,6 +14,11 @@ use super::{Commit, GitError, Repo, Sha};
 /// Refs by their names below some prefix.
 pub type Tips = BTreeMap<String, Sha>;
 
+/// Whether a branch could have this short name.
+pub fn is_branch_name(name: &str) -> bool {
+    !name.starts_with("refs/") && git2::Branch::name_is_valid(name).unwrap_or(false)
+}
+
 trait Reader {
     fn tips(&self, prefix: &str) -> Result<Tips, GitError>;
     fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError>;
@@ -73,9 +78,15 @@ impl History {
         Ok(entries.filter(|(_, why)| why.starts_with("commit")).map(|(sha, _)| sha).collect())
     }
 
+    /// The tips of remote branches, tags, and whatever was last fetched.
+    pub fn published(&self) -> Result<Vec<Sha>, GitError> {
+        let (remotes, tags) = (self.tips("refs/remotes/")?, self.tips("refs/tags/")?);
+        Ok(remotes.into_values().chain(tags.into_values()).chain(self.fetched()).collect())
+    }
+
     /// What the last fetch of each worktree brought from another repository. A pull from a URL
     /// leaves no other trace.
-    pub fn fetched(&self) -> Vec<Sha> {
+    fn fetched(&self) -> Vec<Sha> {
         let mut fetched = Vec::new();
         for worktree in self.repo.worktrees() {
             let content = fs::read(worktree.git_dir.join("FETCH_HEAD")).unwrap_or_default();

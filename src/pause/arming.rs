@@ -1,0 +1,189 @@
+//! Putting a request in force, and withdrawing it.
+
+use std::collections::BTreeSet;
+
+use platform::Pid;
+
+use super::baseline::{Baseline, Origin, read_cards};
+use super::gate;
+use super::gits::{self, GitProcess};
+use super::judge::{JudgeError, Look};
+use super::matcher::Matcher;
+use super::notes::Notebook;
+use crate::git::{self, Repo};
+use crate::home::Home;
+use crate::home::file::{self, FileError};
+use crate::home::pause_record::Request;
+use crate::refusal::Refusal;
+
+/// How far back a branch is searched for a task that is done already. The bound keeps arming as
+/// quick in a long history as in a short one.
+const ALREADY_THERE_DEPTH: usize = 200;
+
+#[derive(Clone, Debug)]
+pub struct Armed {
+    pub replaced: Option<Request>,
+    pub already_there: Option<AlreadyThere>,
+}
+
+/// A commit from before the request that would have been its signal.
+#[derive(Clone, Debug)]
+pub struct AlreadyThere {
+    pub sha: String,
+    pub subject: String,
+    pub branch: String,
+}
+
+/// Refuses a request that could never fire.
+pub fn validate(home: &Home, request: &Request) -> Result<(), Refusal> {
+    Matcher::new(request)?;
+    if let Some(name) = request.branch.as_ref().filter(|name| !git::is_branch_name(name)) {
+        let next_step = "give its short name, as `git branch` shows it";
+        return Err(Refusal::new(format!("{name:?} is not the name of a branch"), next_step));
+    }
+    let Some(id) = &request.card else { return Ok(()) };
+    let ids: Vec<_> = read_cards(home)?.into_keys().collect();
+    if ids.contains(id) {
+        return Ok(());
+    }
+    let next_step = match ids.join(", ") {
+        none if none.is_empty() => "it has no cards: leave out --card, or use --branch".to_owned(),
+        known => format!("name one of its cards: {known}"),
+    };
+    Err(Refusal::new(format!("the campaign has no card {id:?}"), next_step))
+}
+
+/// Every commit that lands after this returns is judged, and none that landed before it was called.
+///
+/// `members` lists the campaign's processes. It is called once the gate is in place, so that each
+/// git either runs the gate or is on the list.
+pub fn arm(
+    home: &Home,
+    repo: &Repo,
+    request: &Request,
+    members: impl FnOnce() -> Vec<Pid>,
+) -> Result<Armed, Refusal> {
+    validate(home, request)?;
+    let _arming = gate::exclude(home)?;
+    let replaced = Request::read(home).ok().flatten();
+    let arm = || {
+        gate::install(home)?;
+        let under_way = GitProcess::among(&gits::entries(&members()), repo);
+        let claimed = under_way.iter().filter_map(GitProcess::committing_on).collect();
+        let baseline = save_baseline(home, repo, request, claimed)?;
+        request.write(home)?;
+        Ok::<_, Refusal>(baseline)
+    };
+    let baseline = arm().inspect_err(|_| {
+        if replaced.is_none() {
+            let _ = gate::uninstall(home);
+        }
+    })?;
+    let _ = discard_baselines(home, Some(&baseline));
+    let already_there = already_there(home, repo, &baseline).ok().flatten();
+    Ok(Armed { replaced, already_there })
+}
+
+/// Removes the request. Gits that are held at the gate go on.
+pub fn disarm(home: &Home) -> Result<(), FileError> {
+    if !gate::is_installed(home) {
+        return file::remove(&Request::file(home));
+    }
+    let _arming = gate::exclude(home);
+    file::remove(&Request::file(home))?;
+    discard_baselines(home, None)?;
+    gate::uninstall(home)
+}
+
+/// To be called as a watchdog starts, with no process of the campaign alive.
+pub fn prepare_launch(
+    home: &Home,
+    repo: &Repo,
+    fresh_campaign: bool,
+    after_clean_end: bool,
+) -> Result<(), Refusal> {
+    let _arming = gate::exclude(home)?;
+    let earlier = file::read::<Origin>(&Origin::file(home)).ok().flatten();
+    let origin = match earlier.filter(|_| !fresh_campaign) {
+        Some(earlier) => Origin { launch_branch: repo.current_branch()?, ..earlier },
+        None => Origin::observe(repo)?,
+    };
+    file::write_unsynced(&Origin::file(home), &origin)?;
+
+    let Some(request) = Request::read(home)?.filter(Request::is_waiting) else {
+        discard_baselines(home, None)?;
+        return Ok(gate::uninstall(home)?);
+    };
+    gate::install(home)?;
+    // What was committed while the campaign stood still is the owner's. But after a crash nobody
+    // knows when it stood still, and a signal that has landed stays landed.
+    let is_kept = Baseline::of(home, &request).ok().flatten().is_some_and(|baseline| {
+        let has_fired = Notebook::of(home, &baseline).read().is_ok_and(|n| n.signal.is_some());
+        has_fired || !(fresh_campaign || after_clean_end)
+    });
+    if !is_kept {
+        save_baseline(home, repo, &request, BTreeSet::new())?;
+    }
+    Ok(())
+}
+
+fn save_baseline(
+    home: &Home,
+    repo: &Repo,
+    request: &Request,
+    mut claimed: BTreeSet<String>,
+) -> Result<Baseline, Refusal> {
+    for earlier in Baseline::all(home) {
+        claimed.extend(Notebook::of(home, &earlier).read().unwrap_or_default().cursors.into_keys());
+        claimed.extend(earlier.claimed);
+    }
+    let origin = match file::read(&Origin::file(home)) {
+        Ok(Some(origin)) => origin,
+        // Tribe has not launched this campaign, or not yet.
+        Ok(None) | Err(_) => Origin::observe(repo)?,
+    };
+    let baseline = Baseline {
+        request: request.clone(),
+        repo: repo.root().to_owned(),
+        common_dir: repo.common_dir().to_owned(),
+        origin,
+        cards: read_cards(home).unwrap_or_default(),
+        claimed,
+        tips: repo.branch_tips()?,
+    };
+    Notebook::of(home, &baseline).discard()?;
+    file::write(&baseline.file(home), &baseline)?;
+    Ok(baseline)
+}
+
+fn discard_baselines(home: &Home, kept: Option<&Baseline>) -> Result<(), FileError> {
+    let kept = kept.map(|baseline| baseline.file(home));
+    for baseline in Baseline::all(home).iter().filter(|other| Some(other.file(home)) != kept) {
+        // The repository may be gone, or closed to us.
+        let _ = Notebook::of(home, baseline).discard();
+    }
+    let files = Baseline::files(home).into_iter();
+    let mut others = files.filter(|path| Some(path.with_extension("json")) != kept);
+    others.try_for_each(|path| file::remove(&path))
+}
+
+fn already_there(
+    home: &Home,
+    repo: &Repo,
+    baseline: &Baseline,
+) -> Result<Option<AlreadyThere>, JudgeError> {
+    let matcher = Matcher::new(&baseline.request)?;
+    if !matcher.names_a_milestone() {
+        return Ok(None);
+    }
+    let look = Look::take(home, repo, baseline)?;
+    for branch in look.branches.iter().filter(|branch| branch.is_watched) {
+        let Some(tip) = baseline.tips.get(&branch.name) else { continue };
+        let recent = look.recent(tip, ALREADY_THERE_DEPTH, branch.base.iter())?;
+        if let Some(commit) = recent.iter().find(|commit| matcher.matches(&commit.message)) {
+            let (sha, subject) = (commit.sha.clone(), commit.subject().to_owned());
+            return Ok(Some(AlreadyThere { sha, subject, branch: branch.name.clone() }));
+        }
+    }
+    Ok(None)
+}

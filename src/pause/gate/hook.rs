@@ -1,0 +1,166 @@
+//! What the gate does when git calls it.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+
+use super::user_hook::UserHook;
+use super::{config_file, hold, wait_out_arming};
+use crate::git::{Repo, Tips};
+use crate::home::Home;
+use crate::pause::baseline::Baseline;
+use crate::pause::judge::{JudgeError, Look};
+use crate::refusal::{OrRefuse, Refusal};
+
+/// The exit code of a process that SIGTERM ended.
+const TERMINATED: u8 = 143;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Pass,
+    Hold,
+}
+
+/// Stands in for the hook `name`, and returns the exit code for git.
+pub fn run(home: &Home, name: &str, arguments: &[OsString]) -> Result<u8, Refusal> {
+    let first = arguments.first().and_then(|word| word.to_str()).unwrap_or_default();
+    if name == hold::WORD {
+        hold::hold(home, first);
+        return Ok(0);
+    }
+    let stand_in = || -> io::Result<u8> {
+        let theirs = UserHook::find(name, arguments, &config_file(home))?;
+        match (name, first) {
+            ("reference-transaction", "prepared" | "committed") => {
+                let mut input = Vec::new();
+                io::stdin().read_to_end(&mut input)?;
+                let updates = branch_updates(&input);
+                let decide = if first == "prepared" { before_update } else { after_update };
+                if updates.is_empty() || pass(home, |look| decide(look, &updates))? {
+                    theirs.run(&input)
+                } else {
+                    Ok(TERMINATED)
+                }
+            }
+            ("post-commit", _) => {
+                let code = theirs.run(&[]);
+                if pass(home, after_commit)? { code } else { Ok(TERMINATED) }
+            }
+            _ => theirs.exec(),
+        }
+    };
+    stand_in().or_refuse(
+        format_args!("cannot run the {name} hook"),
+        "correct the hook; to take tribe out of its way, run `tribe pause cancel`",
+    )
+}
+
+/// Returns true when git may go on, and false if the stop came while it was held.
+fn pass(
+    home: &Home,
+    decide: impl Fn(&mut Look) -> Result<Verdict, JudgeError>,
+) -> io::Result<bool> {
+    let mut held_for = None;
+    loop {
+        wait_out_arming(home);
+        // A request that was replaced during the hold has to judge this commit afresh.
+        let Some(baseline) = hold::in_force(home).filter(|b| Some(hold::id(b)) != held_for) else {
+            return Ok(true);
+        };
+        let verdict = verdict(home, &baseline, &decide).unwrap_or_else(|error| {
+            eprintln!("tribe: cannot tell whether to pause at this commit: {error}");
+            Verdict::Pass
+        });
+        if verdict == Verdict::Pass {
+            return Ok(true);
+        }
+        if !hold::wait(home, &baseline)? {
+            return Ok(false);
+        }
+        held_for = Some(hold::id(&baseline));
+    }
+}
+
+fn verdict(
+    home: &Home,
+    baseline: &Baseline,
+    decide: impl Fn(&mut Look) -> Result<Verdict, JudgeError>,
+) -> Result<Verdict, JudgeError> {
+    let Some(repo) = Repo::discover(&baseline.repo)? else { return Ok(Verdict::Pass) };
+    let mut look = Look::take(home, &repo, baseline)?;
+    let verdict = decide(&mut look)?;
+    Ok(if look.notes.is_abandoned && home.watchdog().is_none() { Verdict::Pass } else { verdict })
+}
+
+/// Git has locked the branches and is about to move them.
+fn before_update(look: &mut Look, updates: &Tips) -> Result<Verdict, JudgeError> {
+    let has_fired = look.signal()?.is_some();
+    let mut ours = Tips::new();
+    // Packing refs also comes here, and moves nothing.
+    for (name, new) in updates.iter().filter(|&(name, new)| look.tips.get(name) != Some(new)) {
+        if look.branches.iter().any(|branch| branch.name == *name) || is_a_new_commit(look, new)? {
+            ours.insert(name.clone(), new.clone());
+        }
+    }
+    if has_fired {
+        let branches = look.branches_after(&ours)?;
+        if branches.iter().any(|branch| branch.is_watched && ours.contains_key(&branch.name)) {
+            return Ok(Verdict::Hold);
+        }
+        // The cursors stay where the signal found them, so that what lands now is listed as late.
+        ours.retain(|name, _| look.branches.iter().all(|branch| branch.name != *name));
+    }
+    ours.keys().try_for_each(|name| look.advance(name))?;
+    Ok(Verdict::Pass)
+}
+
+/// Making a branch point at what is already somewhere else is not committing on it.
+fn is_a_new_commit(look: &Look, sha: &str) -> Result<bool, JudgeError> {
+    let published = look.history.published()?;
+    Ok(!look.history.commits(sha, look.tips.values().chain(&published))?.is_empty())
+}
+
+/// The branches have moved, but git has yet to write its index, so it is not held here. Judging at
+/// once tells a commit's origin before a push, a fetch or a rewrite can blur it.
+fn after_update(look: &mut Look, updates: &Tips) -> Result<Verdict, JudgeError> {
+    if look.signal()?.is_none() {
+        let mut ours = look.branches.iter().filter(|branch| updates.contains_key(&branch.name));
+        ours.try_for_each(|branch| look.advance(&branch.name))?;
+    }
+    Ok(Verdict::Pass)
+}
+
+/// A plain commit is complete and holds no lock. A rebase, which comes here for each pick, is let
+/// finish.
+fn after_commit(look: &mut Look) -> Result<Verdict, JudgeError> {
+    if look.signal()?.is_none() {
+        return Ok(Verdict::Pass);
+    }
+    let Some(here) = Repo::discover(".")? else { return Ok(Verdict::Pass) };
+    let name = here.current_branch()?;
+    let is_watched = look.branches.iter().any(|b| b.is_watched && Some(&b.name) == name.as_ref());
+    let is_complete = here.worktree().operation().is_none();
+    Ok(if is_watched && is_complete { Verdict::Hold } else { Verdict::Pass })
+}
+
+/// From lines of `OLD NEW REF`, each branch that is given a commit. `OLD` is often left as zeros.
+fn branch_updates(input: &[u8]) -> Tips {
+    let input = String::from_utf8_lossy(input);
+    let updates = input.lines().filter_map(|line| {
+        let (new, name) = line.split_once(' ')?.1.split_once(" refs/heads/")?;
+        let is_commit = !new.starts_with("ref:") && new.bytes().any(|digit| digit != b'0');
+        is_commit.then(|| (name.to_owned(), new.to_owned()))
+    });
+    updates.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deletions_symbolic_refs_and_other_refs_are_not_branch_updates() {
+        let input = b"0 a1 HEAD\n0 a1 refs/heads/a/b\nb2 000 refs/heads/gone\n\
+            0 ref:refs/heads/a/b refs/heads/alias\n0 c3 refs/tags/v1\n";
+        assert_eq!(branch_updates(input), Tips::from([("a/b".into(), "a1".into())]));
+    }
+}

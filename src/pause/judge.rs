@@ -1,0 +1,250 @@
+//! Has the signal landed? The gate and the watchdog ask in the same way, from the same files.
+
+use super::baseline::Baseline;
+use super::matcher::Matcher;
+use super::notes::{Cursor, Note, Notebook, Notes};
+use super::rewrite::Move;
+use super::scope::{Branch, Scope};
+use crate::clock::Time;
+use crate::git::{Commit, GitError, History, Repo, Sha, Tips};
+use crate::home::Home;
+use crate::home::file::FileError;
+use crate::home::pause_record::{Request, Signal};
+use crate::refusal::Refusal;
+
+/// How far back a branch is searched for the card that it belongs to.
+const TIE_DEPTH: usize = 30;
+/// How many commits that a reset took away are remembered, in case they come back.
+const RESET_MEMORY: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JudgeError {
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Request(#[from] Refusal),
+}
+
+impl From<JudgeError> for Refusal {
+    fn from(error: JudgeError) -> Self {
+        match error {
+            JudgeError::Git(error) => error.into(),
+            JudgeError::File(error) => error.into(),
+            JudgeError::Request(refusal) => refusal,
+        }
+    }
+}
+
+/// The signal of the waiting request, if it has landed. Once given, the answer does not change.
+pub fn judge(home: &Home, repo: &Repo) -> Result<Option<Signal>, JudgeError> {
+    let Some(request) = Request::read(home)?.filter(Request::is_waiting) else { return Ok(None) };
+    let Some(baseline) = Baseline::of(home, &request)? else {
+        // It may have been replaced or cancelled between the two reads.
+        if Request::read(home)?.as_ref() != Some(&request) {
+            return Ok(None);
+        }
+        let cause = "the branch tips that were saved with the pause request are missing";
+        return Err(Refusal::new(cause, "make the request again").into());
+    };
+    match Notebook::of(home, &baseline).read()?.signal {
+        Some(signal) => Ok(Some(signal)),
+        None => Look::take(home, repo, &baseline)?.signal(),
+    }
+}
+
+/// One look at the campaign's branches.
+pub struct Look<'a> {
+    home: &'a Home,
+    repo: &'a Repo,
+    baseline: &'a Baseline,
+    pub history: History,
+    pub notebook: Notebook,
+    pub notes: Notes,
+    pub tips: Tips,
+    pub branches: Vec<Branch>,
+}
+
+/// What has happened to a branch beyond its cursor.
+#[derive(Default)]
+struct Change {
+    added: Vec<Commit>,
+    dropped: Vec<Commit>,
+    reset_away: Vec<Commit>,
+}
+
+impl Change {
+    fn as_move(&self) -> Move<'_> {
+        Move { added: &self.added, dropped: &self.dropped, reset_away: &self.reset_away }
+    }
+}
+
+impl<'a> Look<'a> {
+    pub fn take(
+        home: &'a Home,
+        repo: &'a Repo,
+        baseline: &'a Baseline,
+    ) -> Result<Self, JudgeError> {
+        let (history, notebook) = (repo.history(), Notebook::of(home, baseline));
+        // In this order, no cursor is ahead of its branch.
+        let notes = notebook.read()?;
+        let tips = history.branch_tips()?;
+        let mut look =
+            Self { home, repo, baseline, history, notebook, notes, tips, branches: Vec::new() };
+        look.branches = look.branches_after(&Tips::new())?;
+        Ok(look)
+    }
+
+    /// The campaign's branches as they will be once a campaign process has made these commits.
+    pub fn branches_after(&self, commits: &Tips) -> Result<Vec<Branch>, GitError> {
+        let Baseline { request, origin, claimed, .. } = self.baseline;
+        let claimed = claimed.iter().chain(self.notes.cursors.keys()).chain(commits.keys());
+        let scope = Scope {
+            request,
+            cards: &self.baseline.current_cards(self.home),
+            launch_branch: origin.launch_branch.as_deref(),
+            claimed: claimed.map(String::as_str).collect(),
+        };
+        scope.branches(|name| match commits.get(name).or(self.tips.get(name)) {
+            Some(tip) => self.recent(tip, TIE_DEPTH, origin.branches.values()),
+            None => Ok(Vec::new()),
+        })
+    }
+
+    /// Up to `depth` commits, newest first, ending before any of `ends`.
+    pub fn recent<'b>(
+        &self,
+        tip: &str,
+        depth: usize,
+        ends: impl Iterator<Item = &'b Sha> + Clone,
+    ) -> Result<Vec<Commit>, GitError> {
+        let latest = self.history.latest(tip, depth)?.into_iter();
+        Ok(latest.take_while(|commit| !ends.clone().any(|end| *end == commit.sha)).collect())
+    }
+
+    /// Looks for the signal, and notes it if it has landed.
+    pub fn signal(&mut self) -> Result<Option<Signal>, JudgeError> {
+        while self.notes.signal.is_none() {
+            let Some(found) = self.first_match()? else { break };
+            // A gate that judged meanwhile saw each step alone, and so knows better.
+            if self.notebook.read()? == self.notes {
+                self.notebook.add(Note::Signal(found.clone()));
+                self.notes.signal = self.notebook.read()?.signal.or(Some(found));
+            } else {
+                *self = Self::take(self.home, self.repo, self.baseline)?;
+            }
+        }
+        Ok(self.notes.signal.clone())
+    }
+
+    fn first_match(&self) -> Result<Option<Signal>, JudgeError> {
+        let matcher = Matcher::new(&self.baseline.request)?;
+        let mut matches = Vec::new();
+        for branch in self.branches.iter().filter(|branch| branch.is_watched) {
+            let change = self.change(branch)?;
+            let found = change.as_move().first_new_match(|commit| matcher.matches(&commit.message));
+            let in_time = |commit: &&Commit| {
+                branch
+                    .closed_at
+                    .is_none_or(|end| commit.committed_at <= end.timestamp().as_second())
+            };
+            matches.extend(found.filter(in_time).map(|commit| (commit.clone(), branch)));
+        }
+        let first = matches.into_iter().min_by_key(|(commit, _)| commit.committed_at);
+        Ok(first.map(|(commit, branch)| {
+            let mut worktrees = self.repo.worktrees().into_iter();
+            let worktree =
+                worktrees.find(|w| w.branch().is_ok_and(|b| b == Some(branch.name.clone())));
+            Signal {
+                subject: commit.subject().to_owned(),
+                sha: commit.sha,
+                card: branch.card.clone(),
+                branch: branch.name.clone(),
+                worktree: worktree.map(|worktree| worktree.path),
+                seen_at: Time::now(),
+            }
+        }))
+    }
+
+    /// Notes that a branch holds no signal up to its present tip, and that the campaign commits on it.
+    pub fn advance(&self, name: &str) -> Result<(), GitError> {
+        let mut cursor = Cursor { tip: self.tips.get(name).cloned(), reset_away: Vec::new() };
+        if let Some(branch) = self.branches.iter().find(|branch| branch.name == name) {
+            let change = self.change(branch)?;
+            let away = change.as_move().still_reset_away().into_iter().take(RESET_MEMORY);
+            cursor.reset_away = away.map(|commit| commit.sha.clone()).collect();
+            if cursor.tip.as_ref() == self.cursor(name) {
+                return Ok(());
+            }
+        }
+        self.notebook.add(Note::Cursor(name.to_owned(), cursor));
+        Ok(())
+    }
+
+    fn cursor(&self, name: &str) -> Option<&Sha> {
+        match self.notes.cursors.get(name) {
+            Some(cursor) => cursor.tip.as_ref(),
+            None => self.baseline.tips.get(name),
+        }
+    }
+
+    fn change(&self, branch: &Branch) -> Result<Change, GitError> {
+        let cursor = self.cursor(&branch.name);
+        let Some(tip) = self.tips.get(&branch.name).filter(|&tip| Some(tip) != cursor) else {
+            return Ok(Change::default());
+        };
+        let noted = self.notes.cursors.get(&branch.name).into_iter();
+        // A commit that was dropped may have been pruned since, and then nothing is known of it.
+        let reset_away = noted.flat_map(|cursor| &cursor.reset_away);
+        let reset_away = reset_away.filter_map(|sha| self.history.latest(sha, 1).ok()?.pop());
+        let dropped = cursor.and_then(|cursor| self.history.commits(cursor, [tip]).ok());
+        Ok(Change {
+            added: self.own_commits(branch, None)?,
+            dropped: dropped.unwrap_or_default(),
+            reset_away: reset_away.collect(),
+        })
+    }
+
+    /// The campaign's work on a branch beyond its cursor and beyond `after`, parents first.
+    pub fn own_commits(
+        &self,
+        branch: &Branch,
+        after: Option<&Sha>,
+    ) -> Result<Vec<Commit>, GitError> {
+        let Some(tip) = self.tips.get(&branch.name) else { return Ok(Vec::new()) };
+        let judged = self.branches.iter().filter(|other| other.is_watched || *other == branch);
+        let old: Vec<_> = (judged.filter_map(|other| self.cursor(&other.name)))
+            .chain(self.baseline.tips.values())
+            .chain(&branch.base)
+            .chain(after)
+            .collect();
+        let mut added = self.history.commits(tip, old.iter().copied())?;
+        if added.is_empty() {
+            return Ok(added);
+        }
+
+        let foreign = self.foreign_to(branch)?;
+        let unshared = self.history.commits(tip, old.into_iter().chain(&foreign))?;
+        if unshared.len() < added.len() {
+            // A commit that is elsewhere too came from there, unless it was made here and then sent.
+            let made_here = self.history.made_on(&branch.name)?;
+            added.retain(|commit| unshared.contains(commit) || made_here.contains(&commit.sha));
+        }
+        Ok(added)
+    }
+
+    /// The places from which a commit may arrive without being this branch's work.
+    fn foreign_to(&self, branch: &Branch) -> Result<Vec<Sha>, GitError> {
+        let older = self.baseline.origin.branches.keys();
+        let is_excluded = |other: &&Branch| {
+            self.baseline.request.card.is_some()
+                && other.card.is_some()
+                && other.card != branch.card
+        };
+        let names = older.chain(self.branches.iter().filter(is_excluded).map(|other| &other.name));
+        let tips =
+            names.filter(|&name| *name != branch.name).filter_map(|name| self.tips.get(name));
+        Ok(tips.cloned().chain(self.history.published()?).collect())
+    }
+}

@@ -1,0 +1,25 @@
+//! Pausing at a commit: arming a request, judging commits, the gate that holds git back, and the
+//! record of what a pause left.
+
+mod arming;
+mod baseline;
+pub mod gate;
+mod gits;
+mod judge;
+mod late;
+mod matcher;
+mod notes;
+mod rewrite;
+mod scope;
+mod snapshot;
+mod watcher;
+mod witness;
+
+pub use arming::{AlreadyThere, Armed, arm, disarm, prepare_launch, validate};
+pub use gate::gate_parameters;
+pub use gits::writing_gits;
+pub use judge::{JudgeError, judge};
+pub use late::{TipsAtStop, commits_since, late_commits, tips};
+pub use snapshot::{saved_refs_prefix, snapshot};
+pub use watcher::Watcher;
+pub use witness::LockWitness;

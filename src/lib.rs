@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod agent;
+pub mod cli;
 pub mod clock;
 pub mod crash_point;
 pub mod handshake;

@@ -129,6 +129,19 @@ impl Home {
         self.0.join(".runner.idle")
     }
 
+    /// The kernel lock behind the built-in runner's `.runner.lock`.
+    pub fn runner_owner_lock(&self) -> PathBuf {
+        self.0.join(".runner.owner")
+    }
+
+    pub fn attempts_dir(&self) -> PathBuf {
+        self.0.join("attempts")
+    }
+
+    pub fn attempt_dir(&self, card: &str) -> PathBuf {
+        self.attempts_dir().join(card)
+    }
+
     pub fn worktree(&self, card: &str) -> PathBuf {
         self.0.join("worktrees").join(card)
     }

@@ -31,11 +31,12 @@ impl Site {
         Self { folder, mark: home.digest(), scope: Scope::Campaign, owner_lock }
     }
 
-    /// A tree within a campaign's. `folder` exists, and serves one tree at a time. The launching
-    /// process holds `owner_lock`, a [`platform::Lock`].
-    pub fn of_attempt(folder: &Path, owner_lock: &Path) -> Self {
-        let mark = Home::at(folder).digest();
-        Self { folder: folder.into(), mark, scope: Scope::Attempt, owner_lock: owner_lock.into() }
+    /// A tree within a campaign's, which serves one of a card's commands at a time. The card's
+    /// attempt folder exists, and the launching process holds the runner's [`platform::Lock`].
+    pub fn of_attempt(home: &Home, card: &str) -> Self {
+        let (folder, owner_lock) = (home.attempt_dir(card), home.runner_owner_lock());
+        let mark = Home::at(&folder).digest();
+        Self { folder, mark, scope: Scope::Attempt, owner_lock }
     }
 
     /// Whether the process is the keeper of any tree.

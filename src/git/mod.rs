@@ -5,6 +5,7 @@ mod commit;
 mod fingerprint;
 mod history;
 pub mod locks;
+pub mod progress;
 mod repo;
 pub mod save;
 #[cfg(test)]

@@ -1,0 +1,118 @@
+//! How far a card has got. Its branch is the authority, and nothing else is asked.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::{Commit, GitError, Repo, trailers};
+
+/// No plan is this long, and a trailer such as `1-4000000000/9` must not fill the memory.
+pub const MOST_TASKS: u32 = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// The tasks that have a commit.
+    pub done: BTreeSet<u32>,
+    /// The count in the newest trailer that gives one.
+    pub total: Option<u32>,
+    /// The branch's newest commit beyond its base.
+    pub last_commit: Option<Commit>,
+}
+
+impl Progress {
+    /// A branch that does not exist has made none.
+    pub fn read(repo: &Repo, card: &str, base: &str, branch: &str) -> Result<Self, GitError> {
+        Ok(Self::of(card, repo.commits(Some(base), &format!("refs/heads/{branch}"))?))
+    }
+
+    /// `commits` come parents first. One that names only other cards was merged in, and is theirs.
+    pub fn of(card: &str, mut commits: Vec<Commit>) -> Self {
+        let is_own = |commit: &&Commit| {
+            let mut named = commit.trailers(trailers::CARD).peekable();
+            named.peek().is_none() || named.any(|value| trailers::names_card(value, card))
+        };
+        let (mut done, mut total) = (BTreeSet::new(), None);
+        for task in commits.iter().filter(is_own).flat_map(|own| trailers::tasks(&own.message)) {
+            done.extend(task.numbers().take_while(|&number| number <= MOST_TASKS));
+            total = task.total.filter(|count| (1..=MOST_TASKS).contains(count)).or(total);
+        }
+        Self { done, total, last_commit: commits.pop() }
+    }
+}
+
+/// What a branch changes, from where it left its base.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Diffstat {
+    pub files: u64,
+    pub insertions: u64,
+    pub deletions: u64,
+}
+
+impl Diffstat {
+    pub fn read(repo: &Repo, base: &str, branch: &str) -> Result<Self, GitError> {
+        let options = ["diff", "--numstat", "--no-ext-diff", "--no-textconv", "--end-of-options"];
+        let range = format!("{base}...refs/heads/{branch}");
+        let mut stat = Self::default();
+        for line in repo.git().args(options).args([&range, "--"]).text()?.lines() {
+            // A binary file has `-` for both counts.
+            let mut counts = line.split('\t').map(|count| count.parse::<u64>().unwrap_or(0));
+            stat.files += 1;
+            stat.insertions += counts.next().unwrap_or(0);
+            stat.deletions += counts.next().unwrap_or(0);
+        }
+        Ok(stat)
+    }
+}
+
+impl fmt::Display for Diffstat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { files, insertions, deletions } = self;
+        write!(f, "{files} file{}, +{insertions} -{deletions}", if *files == 1 { "" } else { "s" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::scratch::Scratch;
+
+    fn progress(bodies: &[&str]) -> (Vec<u32>, Option<u32>) {
+        let commit = |body| Commit { message: format!("Subject\n\n{body}"), ..Commit::default() };
+        let progress = Progress::of("A1", bodies.iter().map(commit).collect());
+        (progress.done.into_iter().collect(), progress.total)
+    }
+
+    #[test]
+    fn tasks_are_read_as_agents_write_them() {
+        let bodies = ["Tribe-Task: 1-2/6", "Tribe-Task: fix/9", "tribe-task: 5b/7", "Tribe-Task: 6"];
+        assert_eq!(progress(&bodies), (vec![1, 2, 5, 6], Some(7)));
+    }
+
+    #[test]
+    fn another_cards_tasks_do_not_count() {
+        let bodies = ["Tribe-Card: a1-slug\nTribe-Task: 1/2", "Tribe-Card: B2\nTribe-Task: 2/9"];
+        assert_eq!(progress(&bodies), (vec![1], Some(2)));
+    }
+
+    #[test]
+    fn an_absurd_range_is_cut_short() {
+        let (done, total) = progress(&["Tribe-Task: 1-4000000000/4000000000"]);
+        assert_eq!((done.len(), total), (MOST_TASKS as usize, None));
+    }
+
+    #[test]
+    fn only_what_lies_beyond_the_base_counts() {
+        for scratch in Scratch::of_each_format() {
+            let base = scratch.commit("Earlier\n\nTribe-Task: 1/3");
+            scratch.git("checkout -b work");
+            scratch.write("text", "one\ntwo\n");
+            scratch.write("binary", [0, 1]);
+            let tip = scratch.commit("Later\n\nTribe-Task: 2/3");
+
+            let repo = scratch.repo();
+            let progress = Progress::read(&repo, "A1", &base, "work").unwrap();
+            assert_eq!((progress.done, progress.last_commit.unwrap().sha), ([2].into(), tip));
+            assert_eq!(Diffstat::read(&repo, &base, "work").unwrap().to_string(), "2 files, +2 -0");
+            assert_eq!(Progress::read(&repo, "A1", &base, "gone").unwrap(), Progress::default());
+        }
+    }
+}

@@ -14,3 +14,4 @@ pub mod pause;
 pub mod refusal;
 pub mod runner;
 pub mod tree;
+pub mod view;

@@ -2,6 +2,8 @@
 
 mod choose;
 mod print;
+mod ps;
+mod status;
 
 use clap::{Parser, Subcommand};
 
@@ -21,6 +23,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show how a campaign stands, what it has cost and what to type next
+    Status(status::Args),
+    /// Show a campaign's processes as a tree
+    Ps(ps::Args),
     #[command(name = "__keeper", hide = true)]
     Keeper,
 }
@@ -40,6 +46,8 @@ pub fn main() -> std::process::ExitCode {
 
 fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
     match command {
+        Command::Status(args) => status::run(args, &selection),
+        Command::Ps(args) => ps::run(args, &selection),
         Command::Keeper => selection.choose(choose::Intent::Read).map(|_| ExitCode::Done),
     }
 }

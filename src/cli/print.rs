@@ -5,6 +5,7 @@ use std::io::Write;
 
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
+use crate::view::text::printable_json;
 
 /// A result, on standard output. The caller has made other people's text printable.
 pub fn line(text: impl Display) {
@@ -12,7 +13,7 @@ pub fn line(text: impl Display) {
 }
 
 pub fn json(value: &impl serde::Serialize) {
-    line(serde_json::to_string_pretty(value).unwrap_or_default());
+    line(printable_json(&serde_json::to_string_pretty(value).unwrap_or_default()));
 }
 
 /// A remark beside the result, on standard error.

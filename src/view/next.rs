@@ -1,0 +1,117 @@
+//! What to type next.
+
+use serde::Serialize;
+
+use super::cards::CardView;
+use super::condition::{Condition, Glance, Presence};
+use super::text::quoted;
+use crate::home::cards::CardStatus;
+use crate::home::options::Limits;
+use crate::home::outcome::{Finish, Outcome, PauseReason, Trouble};
+use crate::home::status::Status;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Step {
+    pub purpose: &'static str,
+    pub command: String,
+}
+
+pub fn steps(glance: &Glance, limits: Option<&Limits>, cards: &[CardView]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for card in cards {
+        steps.extend(for_card(glance, card));
+    }
+    steps.extend(for_campaign(glance, limits));
+    let all_merged = !cards.is_empty() && cards.iter().all(|card| card.merged);
+    if glance.condition == Condition::Done && all_merged && glance.cards.is_ours() {
+        steps.push(Step { purpose: "Tidy up", command: glance.home.command("clean") });
+    }
+    steps
+}
+
+fn for_card(glance: &Glance, card: &CardView) -> Vec<Step> {
+    if card.status == CardStatus::Escalated && glance.cards.is_ours() {
+        let answer = format!("answer {} 'YOUR RULING'", quoted(&card.id));
+        return vec![Step { purpose: "Answer", command: glance.home.command(&answer) }];
+    }
+    let (Some(repo), Some(base), Some(branch)) = (&glance.repo, &card.base_sha, &card.branch)
+    else {
+        return Vec::new();
+    };
+    if card.diffstat.is_none() || card.status != CardStatus::Shipped || card.merged {
+        return Vec::new();
+    }
+    let git = format!("git -C {}", quoted(&repo.to_string_lossy()));
+    let range = format!("{}..{branch}", base.get(..12).unwrap_or(base));
+    let review = Step { purpose: "Review", command: format!("{git} log -p {}", quoted(&range)) };
+    let merge = Step { purpose: "Merge", command: format!("{git} merge {}", quoted(branch)) };
+    if card.pull_request.is_some() { vec![review] } else { vec![review, merge] }
+}
+
+fn for_campaign(glance: &Glance, limits: Option<&Limits>) -> Vec<Step> {
+    let step = |purpose, words: &str| Step { purpose, command: glance.home.command(words) };
+    let stop_file = glance.home.stop_file();
+    let lift_stop = stop_file.exists().then(|| Step {
+        purpose: "Lift STOP",
+        command: format!("rm {}", quoted(&stop_file.to_string_lossy())),
+    });
+    let resuming = |words: &str| lift_stop.iter().cloned().chain([step("Resume", words)]).collect();
+    let is_populated = matches!(glance.presence, Presence::Processes(1..));
+    match (glance.condition, glance.status.as_ref().and_then(Status::outcome)) {
+        (Condition::NotStarted, _) if glance.cards.cards.is_empty() => Vec::new(),
+        (Condition::NotStarted, _) => vec![step("Start", "supervise")],
+        (Condition::Starting | Condition::Running | Condition::Stalled, _) => {
+            let pause = match glance.armed() {
+                Some(_) => step("Cancel", "pause cancel"),
+                None if glance.condition == Condition::Stalled => step("Pause", "pause now"),
+                None if glance.cards.cards.is_empty() => step("Pause", "pause now"),
+                None => step("Pause", "pause next-task"),
+            };
+            vec![step("Watch", "logs -f"), pause]
+        }
+        (Condition::Waiting, _) => vec![step("Pause", "pause now")],
+        (Condition::Stopping, _) => vec![step("Wait", "wait")],
+        (Condition::Done, Some(Outcome::Done(Finish::StopRequested))) => resuming("resume"),
+        (Condition::Done | Condition::Elsewhere, _) => Vec::new(),
+        (Condition::Paused, Some(Outcome::Paused(PauseReason::Budget))) => {
+            resuming(&format!("resume{}", limits.map(|it| raised(glance, it)).unwrap_or_default()))
+        }
+        (Condition::Paused, _) => resuming("resume"),
+        (Condition::NeedsHuman, Some(Outcome::NeedsHuman(trouble))) => match trouble {
+            Trouble::Survivors => vec![step("Inspect", "ps"), step("Stop", "pause now")],
+            Trouble::EscalationsPending | Trouble::RulingsUnratified => resuming("resume"),
+            _ => [vec![step("Inspect", "logs")], resuming("resume")].concat(),
+        },
+        (Condition::Dead | Condition::Unwatched, _)
+            if is_populated && glance.memory().is_none() =>
+        {
+            vec![step("Stop", "pause now")]
+        }
+        (Condition::Dead | Condition::Unwatched, _) if is_populated => {
+            vec![step("Resume", "resume"), step("Or stop", "pause now")]
+        }
+        (Condition::Dead | Condition::Unwatched | Condition::NeedsHuman, _) => resuming("resume"),
+        (Condition::Unknown, _) => vec![step("Inspect", "ps"), step("Stop", "pause now")],
+    }
+}
+
+/// `resume` refuses while a budget is spent, so the command gives each spent one as much again.
+fn raised(glance: &Glance, limits: &Limits) -> String {
+    let (usage, elapsed) = (glance.usage, glance.gauges.elapsed);
+    let cost = limits.max_cost.zip(usage.cost_usd).filter(|(limit, used)| used >= limit);
+    let tokens = limits.max_tokens.zip(usage.tokens).filter(|(limit, used)| used >= limit);
+    let time = limits.max_time.filter(|limit| elapsed >= limit.0);
+    let quota =
+        limits.max_quota.zip(usage.quota_used).filter(|(limit, used)| used * 100.0 >= *limit);
+    let flags = [
+        cost.map(|(limit, used)| {
+            format!(" --max-cost {}", ((used + limit) * 100.0).ceil() / 100.0)
+        }),
+        tokens.map(|(limit, used)| format!(" --max-tokens {}", used.saturating_add(limit))),
+        time.map(|limit| {
+            format!(" --max-time {}m", (elapsed + limit.0).as_secs().div_ceil(60).max(1))
+        }),
+        quota.map(|_| " --max-quota 100".to_owned()),
+    ];
+    flags.into_iter().flatten().collect()
+}

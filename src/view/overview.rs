@@ -1,0 +1,138 @@
+//! All that `status` reports, gathered once for both the screen and `--json`.
+
+use serde_json::{Value, json};
+
+use super::cards::{self, CardView, LastCommit};
+use super::condition::{Condition, Glance};
+use super::next::{self, Step};
+use super::timeline::Timeline;
+use crate::git::{Repo, trailers};
+use crate::home::Home;
+use crate::home::launch::Launch;
+use crate::home::pause_record::Request;
+use crate::home::status::Activity;
+
+/// The keys of `status.json` that `--json` repeats. They are null before the first launch.
+const RECORDED_KEYS: [&str; 14] = [
+    "mode",
+    "pid",
+    "startedAt",
+    "updatedAt",
+    "state",
+    "lastAction",
+    "runId",
+    "runnerPid",
+    "runnerCommand",
+    "counters",
+    "nextWakeAt",
+    "stall",
+    "terminal",
+    "pause",
+];
+
+pub struct Overview {
+    pub glance: Glance,
+    pub(super) launch: Option<Launch>,
+    pub(super) armed: Option<Request>,
+    pub(super) cards: Vec<CardView>,
+    /// Without cards: the checked-out branch's tip, if the campaign has committed.
+    pub(super) head: Option<Head>,
+    pub(super) timeline: Timeline,
+    pub(super) next: Vec<Step>,
+}
+
+pub struct Head {
+    pub commit: LastCommit,
+    /// The value of its `Tribe-Task` trailer.
+    pub task: Option<String>,
+}
+
+impl Overview {
+    pub fn gather(home: &Home) -> Self {
+        let mut glance = Glance::take(home);
+        let launch = Launch::read(home).map_err(|error| glance.problems.push(error.to_string()));
+        let launch = launch.ok().flatten();
+        glance.repo = launch.as_ref().map(|launch| launch.repo.clone()).or(glance.repo);
+        let repo = glance.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
+
+        let (cards, git_error) = cards::gather(&glance, repo.as_ref());
+        glance.problems.extend(git_error.map(|error| error.to_string()));
+        let has_committed = glance.memory().is_some_and(|memory| memory.committed == Some(true));
+        let may_have_committed = has_committed || !glance.condition.has_ended();
+        let is_cardless = cards.iter().all(|card| card.branch.is_none());
+        let head = repo.filter(|_| may_have_committed && is_cardless);
+
+        // Nobody knows how long a campaign went on after its watchdog's last sign of life.
+        let end = match glance.condition {
+            Condition::Unwatched => glance.now,
+            condition if condition.is_watched() => glance.now,
+            _ => glance.updated_at().unwrap_or_default().max(glance.gauges.saved_at),
+        };
+        let stretches = glance.memory().map_or(&[][..], |memory| &memory.timeline);
+        Self {
+            armed: glance.armed(),
+            head: head.and_then(|repo| Head::read(&repo, &glance)),
+            timeline: Timeline::new(stretches, end),
+            next: next::steps(&glance, launch.as_ref().map(|it| &it.options.limits), &cards),
+            launch,
+            cards,
+            glance,
+        }
+    }
+
+    /// False outside git, where there is nothing to commit to.
+    pub(super) fn made_no_commit(&self) -> bool {
+        self.glance.memory().is_some_and(|memory| memory.committed == Some(false))
+            && self.head.is_none()
+            && self.cards.iter().all(|card| card.last_commit.is_none())
+    }
+
+    pub fn to_json(&self) -> Value {
+        let Self { glance, timeline, .. } = self;
+        let seconds = |activity| timeline.total(activity).as_secs_f64();
+        let commits = self.cards.iter().filter_map(|card| card.last_commit.as_ref());
+        let commits = commits.chain(self.head.as_ref().map(|head| &head.commit));
+        let mut report = json!({
+            "v": 1,
+            "campaign": glance.home.name(),
+            "home": glance.home.path().to_string_lossy(),
+            "repo": glance.repo.as_ref().map(|repo| repo.to_string_lossy()),
+            "condition": glance.condition,
+            "explanation": glance.explanation(),
+            "detail": glance.memory().and_then(|memory| memory.detail.as_ref()),
+            "watchdogAlive": glance.watchdog_alive,
+            "armed": self.armed,
+            "cards": serde_json::to_value(&self.cards).unwrap_or_default(),
+            "lastCommit": commits.max_by_key(|commit| commit.at),
+            "usage": glance.usage,
+            "time": {
+                "workingSeconds": seconds(Activity::Working),
+                "waitingSeconds": seconds(Activity::Waiting),
+                "pausedSeconds": seconds(Activity::Paused),
+            },
+            "timeline": timeline,
+            "next": self.next,
+            "problems": glance.problems,
+        });
+        let mut recorded = serde_json::to_value(&glance.status).unwrap_or_default();
+        for key in RECORDED_KEYS {
+            report[key] = recorded.get_mut(key).map(Value::take).unwrap_or_default();
+        }
+        report
+    }
+}
+
+impl Head {
+    /// None if the tip is older than the campaign.
+    fn read(repo: &Repo, glance: &Glance) -> Option<Self> {
+        let memory = glance.memory()?;
+        let history = repo.history();
+        let tip = history.latest(&history.resolve("HEAD").ok()??, 1).ok()?.pop()?;
+        // Git's times are whole seconds, so within the first second only the watchdog can tell.
+        let first_second = memory.timeline.first()?.from.timestamp().as_second();
+        let is_new = tip.committed_at > first_second
+            || (tip.committed_at == first_second && memory.committed == Some(true));
+        let task = tip.trailers(trailers::TASK).last().map(str::to_owned);
+        is_new.then(|| Self { commit: LastCommit::from(&tip), task })
+    }
+}

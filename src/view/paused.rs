@@ -1,0 +1,76 @@
+//! What a pause did: what fired, what it stopped, and what is uncommitted.
+
+use super::sheet::Sheet;
+use super::text::{self, count, short_sha};
+use crate::home::pause_record::{Evidence, PauseRecord, StopRecord, WorktreeRecord};
+
+const FILES_SHOWN: usize = 8;
+
+pub fn describe(record: &PauseRecord, facts: &mut Sheet) {
+    if let Some(signal) = &record.signal {
+        let commit = commit(&signal.sha, &signal.subject, &signal.branch);
+        facts.facts("Fired", [format!("pause {}", record.request), commit]);
+    }
+    let late = record.late_commits.iter().map(|it| commit(&it.sha, &it.subject, &it.branch));
+    facts.facts("Landed late", late);
+    facts.fact("Stopped", stop(&record.stop));
+    let jobs = record.jobs.iter().map(|job| match &job.card {
+        Some(card) => format!("{} (card {card})", text::clipped(&job.command, 100)),
+        None => text::clipped(&job.command, 100),
+    });
+    facts.facts("Jobs ended", jobs);
+
+    let uncommitted: Vec<_> = record.worktrees.iter().flat_map(uncommitted).collect();
+    if uncommitted.is_empty() && !record.worktrees.is_empty() {
+        facts.fact("Uncommitted", "nothing");
+    }
+    facts.facts("Uncommitted", uncommitted);
+}
+
+fn commit(sha: &str, subject: &str, branch: &str) -> String {
+    format!("{} {} (on {branch})", short_sha(sha), text::clipped(subject, 72))
+}
+
+fn stop(stop: &StopRecord) -> String {
+    let stopped = match (stop.terminated, stop.killed) {
+        (0, 0) => "nothing was running".to_owned(),
+        (terminated, 0) => format!("{} in {} ms", count(terminated, "process"), stop.duration_ms),
+        (terminated, killed) => format!(
+            "{} in {} ms, {killed} by SIGKILL",
+            count(terminated.max(killed), "process"),
+            stop.duration_ms
+        ),
+    };
+    match stop.evidence {
+        Evidence::Scan => format!("{stopped} (evidence: scan, which is best effort)"),
+        proof @ (Evidence::Cgroup | Evidence::Subreaper) => {
+            format!("{stopped} (evidence: {proof})")
+        }
+    }
+}
+
+/// No lines for a worktree that is clean and at rest.
+fn uncommitted(worktree: &WorktreeRecord) -> Vec<String> {
+    let files: Vec<_> = worktree.porcelain.lines().collect();
+    let mut details: Vec<_> = files.iter().take(FILES_SHOWN).map(|&file| file.to_owned()).collect();
+    if files.len() > FILES_SHOWN {
+        details.push(format!("… and {} more", files.len() - FILES_SHOWN));
+    }
+    details.extend(worktree.saved_as.iter().map(|name| format!("a copy is saved as {name}")));
+    if let Some(first) = worktree.left_out.first() {
+        let left_out = count(worktree.left_out.len(), "file");
+        details.push(format!("the copy leaves out {left_out}, such as {first}"));
+    }
+    details.extend(worktree.operation.iter().map(|name| format!("a {name} is unfinished")));
+    details
+        .extend(worktree.stale_locks.iter().map(|lock| format!("stale lock: {}", lock.display())));
+    details.extend(worktree.error.iter().map(|error| format!("the snapshot failed: {error}")));
+    if details.is_empty() {
+        return details;
+    }
+    let heading = match files.len() {
+        0 => format!("in {}", worktree.path.display()),
+        n => format!("{} in {}", count(n, "change"), worktree.path.display()),
+    };
+    std::iter::once(heading).chain(details.iter().map(|line| format!("  {line}"))).collect()
+}

@@ -1,0 +1,171 @@
+//! A campaign's processes, and the part that each one plays.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use platform::Pid;
+use platform::process::{self, Entry, State};
+use serde::Serialize;
+
+use super::sheet::{Sheet, cell};
+use super::text;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::runs::RunnerLock;
+use crate::tree::{Site, Tree};
+
+/// Deeper processes are drawn at this depth, or a long chain would push its commands off screen.
+const DEEPEST_INDENT: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Watchdog,
+    Keeper,
+    Runner,
+    Executor,
+    /// It has outlived the process that started it.
+    Job,
+    Child,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Watchdog => "watchdog",
+            Self::Keeper => "keeper",
+            Self::Runner => "runner",
+            Self::Executor => "executor",
+            Self::Job => "job",
+            Self::Child => "child",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Process {
+    pub pid: Pid,
+    pub role: Role,
+    pub command: String,
+    pub card: Option<String>,
+    pub parent: Option<Pid>,
+    pub stopped: bool,
+    pub started_at: Time,
+    pub cpu_seconds: f64,
+    pub memory_bytes: u64,
+    #[serde(skip)]
+    depth: usize,
+}
+
+/// The tree's members, its keeper and the watchdog, each followed by its descendants. This process
+/// is never among them.
+pub fn roles(home: &Home, tree: &Tree) -> io::Result<Vec<Process>> {
+    let watchdog = home.watchdog().and_then(|holder| holder.pid);
+    let keeper = tree.live_keeper().map(|keeper| keeper.pid);
+    let mut entries: BTreeMap<_, _> = tree.entries()?.into_iter().map(|e| (e.id.pid, e)).collect();
+    let ours = watchdog.into_iter().chain(keeper).filter_map(process::entry);
+    entries.extend(ours.filter(Entry::is_alive).map(|entry| (entry.id.pid, entry)));
+    entries.remove(&Pid::current());
+
+    let cast = Cast {
+        home,
+        watchdogs: [watchdog, tree.live_foreign_watchdog().map(|it| it.pid)],
+        keeper,
+        runner: tree.live_runner().map(|runner| runner.id.pid),
+        lock_holder: RunnerLock::read(home).map(|lock| lock.pid),
+    };
+    let listed: BTreeSet<_> = entries.keys().copied().collect();
+    let mut children = BTreeMap::<Option<Pid>, Vec<Entry>>::new();
+    for entry in entries.into_values().rev() {
+        children.entry(entry.parent.filter(|pid| listed.contains(pid))).or_default().push(entry);
+    }
+    let mut processes = Vec::<Process>::new();
+    let mut pending = Vec::<(Entry, Option<usize>)>::new();
+    pending.extend(children.remove(&None).into_iter().flatten().map(|root| (root, None)));
+    while let Some((entry, parent)) = pending.pop() {
+        let below = children.remove(&Some(entry.id.pid)).into_iter().flatten();
+        pending.extend(below.map(|child| (child, Some(processes.len()))));
+        processes.push(cast.describe(&entry, parent.map(|index| &processes[index])));
+    }
+    Ok(processes)
+}
+
+struct Cast<'a> {
+    home: &'a Home,
+    watchdogs: [Option<Pid>; 2],
+    keeper: Option<Pid>,
+    runner: Option<Pid>,
+    /// The runner proper, which may be below a wrapper.
+    lock_holder: Option<Pid>,
+}
+
+impl Cast<'_> {
+    fn describe(&self, entry: &Entry, parent: Option<&Process>) -> Process {
+        let pid = entry.id.pid;
+        let own_card =
+            || Some(process::variable(pid, "TRIBE_CARD")?.to_string_lossy().into_owned());
+        let card = parent.and_then(|parent| parent.card.clone()).or_else(own_card);
+        let role = self.role(entry, parent, card.as_deref());
+        let is_shared = matches!(role, Role::Watchdog | Role::Runner) || self.keeper == Some(pid);
+        Process {
+            pid,
+            role,
+            command: process::command_line(entry),
+            card: card.filter(|_| !is_shared),
+            parent: entry.parent,
+            stopped: entry.state == State::Stopped,
+            started_at: process::started_at(entry.id).into(),
+            cpu_seconds: entry.cpu.as_secs_f64(),
+            memory_bytes: entry.resident_bytes,
+            depth: parent.map_or(0, |parent| parent.depth + 1),
+        }
+    }
+
+    fn role(&self, entry: &Entry, parent: Option<&Process>, card: Option<&str>) -> Role {
+        let pid = Some(entry.id.pid);
+        let leads = |card| {
+            let attempt = Tree::find(&Site::of_attempt(self.home, card));
+            attempt.is_ok_and(|attempt| attempt.runner() == Some(entry.id))
+        };
+        match parent.map(|parent| parent.role) {
+            _ if self.watchdogs.contains(&pid) => Role::Watchdog,
+            _ if pid == self.runner || pid == self.lock_holder => Role::Runner,
+            _ if pid == self.keeper || Site::is_any_keeper(entry.id.pid) => Role::Keeper,
+            Some(Role::Runner) if entry.parent == self.lock_holder && self.is_foreign_runner() => {
+                Role::Executor
+            }
+            Some(Role::Keeper) | None if card.is_some_and(leads) => Role::Executor,
+            Some(Role::Keeper) | None => Role::Job,
+            Some(_) => Role::Child,
+        }
+    }
+
+    /// The built-in runner's own children are keepers and gits.
+    fn is_foreign_runner(&self) -> bool {
+        !self.home.runner_owner_lock().exists()
+    }
+}
+
+/// The processes as a tree, under a line of headings.
+pub fn process_table(processes: &[Process]) -> Vec<String> {
+    let now = Time::now();
+    let mut sheet = Sheet::with_headings(&["PID", "ROLE", "CARD", "AGE", "CPU", "MEM", "COMMAND"]);
+    for process in processes {
+        let branch = match process.depth.min(DEEPEST_INDENT) {
+            0 => String::new(),
+            depth => format!("{}└ ", "  ".repeat(depth - 1)),
+        };
+        let stopped = if process.stopped { "(stopped) " } else { "" };
+        sheet.row([
+            cell(process.pid).right(),
+            cell(process.role.name()),
+            cell(process.card.as_deref().unwrap_or_default()),
+            cell(text::duration(now.since(process.started_at))).right(),
+            cell(format_args!("{:.1}s", process.cpu_seconds)).right(),
+            cell(format_args!("{:.1}M", process.memory_bytes as f64 / f64::from(1 << 20))).right(),
+            cell(format_args!("{branch}{stopped}{}", process.command)),
+        ]);
+    }
+    sheet.lines()
+}

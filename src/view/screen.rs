@@ -1,0 +1,111 @@
+//! An overview as a person reads it: the state, the facts, the cards, and what to type next.
+
+use std::fmt;
+
+use console::style;
+
+use super::condition::Condition;
+use super::overview::Overview;
+use super::sheet::Sheet;
+use super::text::{self, printable};
+use super::{cards, paused};
+
+impl fmt::Display for Overview {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut next = Sheet::default();
+        for step in &self.next {
+            next.fact(step.purpose, &step.command);
+        }
+        let facts = self.facts().lines().into_iter().map(|line| format!("  {line}"));
+        let top: Vec<_> = std::iter::once(self.headline()).chain(facts).collect();
+        let cards = cards::table(&self.cards, &self.glance);
+        let blocks = [top.join("\n"), cards.to_string(), next.to_string()];
+        let blocks: Vec<_> = blocks.into_iter().filter(|block| !block.is_empty()).collect();
+        f.write_str(&blocks.join("\n\n"))
+    }
+}
+
+impl Overview {
+    pub(super) fn headline(&self) -> String {
+        let glance = &self.glance;
+        let since = glance.updated_at().filter(|_| glance.condition.has_ended());
+        format!(
+            "{} {}: {}{}",
+            style(printable(format_args!("[{}]", glance.home.name()))).bold(),
+            glance.condition.style().apply_to(glance.condition.name()),
+            printable(glance.explanation()),
+            since.map(|at| format!(" ({})", text::ago(at, glance.now))).unwrap_or_default(),
+        )
+    }
+
+    pub(super) fn facts(&self) -> Sheet {
+        let glance = &self.glance;
+        let mut facts = Sheet::default();
+        facts.facts("Problem", &glance.problems);
+        let detail = glance.memory().and_then(|memory| memory.detail.as_deref());
+        facts.facts("Detail", detail.into_iter().flat_map(str::lines));
+        facts.facts("Command", self.command());
+        if glance.condition != Condition::Stopping {
+            facts.facts("Armed", self.armed.iter().map(|request| format!("pause {request}")));
+        }
+        if glance.condition.is_watched() && glance.home.stop_file().exists() {
+            facts.fact("STOP", "the work in flight will finish, and nothing new will start");
+        }
+        if let Some(record) = glance.pause_record().filter(|_| glance.condition.has_ended()) {
+            paused::describe(record, &mut facts);
+            let reset = record.resume_not_before.filter(|&at| at > glance.now);
+            let waits = |at| format!("a resume launches {}, unless --now", glance.countdown(at));
+            facts.facts("Not before", reset.map(waits));
+        }
+        for card in &self.cards {
+            let Some(question) = &card.question else { continue };
+            let asked = format!("{}: {}", card.id, question.summary);
+            facts.facts("Question", [asked, format!("in full: {}", question.file.display())]);
+        }
+        let delivered =
+            self.cards.iter().filter_map(|it| Some((&it.id, it.pull_request.as_ref()?)));
+        facts.facts("Pull requests", delivered.map(|(id, pull)| format!("{id}: {pull}")));
+        if let Some(head) = &self.head {
+            facts.facts("Task", &head.task);
+            facts.fact("Last commit", head.commit.line(60, glance.now));
+        }
+        if self.made_no_commit() && glance.condition.has_ended() {
+            facts.fact("Commits", "this run made no commit");
+        }
+        facts.facts("Used", self.used());
+        facts.facts("Time", self.timeline.lines(glance.now));
+        facts
+    }
+
+    fn command(&self) -> Option<String> {
+        let words = match &self.launch {
+            Some(launch) => launch.command.as_ref()?,
+            None => self.glance.status.as_ref()?.runner_command.as_ref()?,
+        };
+        let words: Vec<_> = words.iter().map(|word| text::quoted(word)).collect();
+        Some(text::clipped(&words.join(" "), 100))
+    }
+
+    /// Each figure that an agent has reported, beside its budget.
+    pub(super) fn used(&self) -> Option<String> {
+        fn of(budget: Option<String>) -> String {
+            budget.map(|budget| format!(" of {budget}")).unwrap_or_default()
+        }
+        let (usage, now) = (self.glance.usage, self.glance.now);
+        let limits = self.launch.as_ref().map(|launch| &launch.options.limits);
+        let cost = usage.cost_usd.map(|cost| {
+            text::dollars(cost) + &of(limits.and_then(|it| it.max_cost).map(text::dollars))
+        });
+        let tokens = usage.tokens.map(|tokens| {
+            let budget = of(limits.and_then(|it| it.max_tokens).map(text::tokens));
+            format!("{}{budget} tokens", text::tokens(tokens))
+        });
+        let quota = usage.quota_used.map(|share| {
+            let reset = usage.quota_resets_at.map(|at| text::clock(at.into(), now));
+            let reset = reset.map(|at| format!(" (resets {at})")).unwrap_or_default();
+            format!("{:.0}% of quota{reset}", share * 100.0)
+        });
+        let figures: Vec<_> = [cost, tokens, quota].into_iter().flatten().collect();
+        (!figures.is_empty()).then(|| figures.join(", "))
+    }
+}

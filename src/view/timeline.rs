@@ -1,0 +1,95 @@
+//! Where the night went: working, waiting and paused.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::text;
+use crate::clock::Time;
+use crate::home::status::{Activity, Stretch};
+
+const BAR_COLUMNS: u32 = 40;
+const LEGEND: [(Activity, char, &str); 3] = [
+    (Activity::Working, '█', "working"),
+    (Activity::Waiting, '░', "waiting"),
+    (Activity::Paused, '·', "paused"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+struct Period {
+    activity: Activity,
+    from: Time,
+    to: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Timeline(Vec<Period>);
+
+impl Timeline {
+    /// Work or a wait that is still open lasts until `end`. A pause that is still open is left out:
+    /// by morning it would dwarf the rest.
+    pub fn new(stretches: &[Stretch], end: Time) -> Self {
+        let periods =
+            stretches.iter().enumerate().filter_map(|(index, &Stretch { activity, from })| {
+                let to = match (activity, stretches.get(index + 1)) {
+                    (Activity::Done, _) | (Activity::Paused, None) => return None,
+                    (_, next) => next.map_or(end, |next| next.from),
+                };
+                Some(Period { activity, from, to: to.max(from) })
+            });
+        Self(periods.collect())
+    }
+
+    pub fn total(&self, activity: Activity) -> Duration {
+        let periods = self.0.iter().filter(|period| period.activity == activity);
+        periods.map(|period| period.to.since(period.from)).sum()
+    }
+
+    /// The bar, and below it the totals, which are its legend. Unbroken work needs no bar.
+    pub fn lines(&self, now: Time) -> Vec<String> {
+        let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return Vec::new() };
+        let from = text::clock(first.from, now);
+        if self.0.iter().all(|period| period.activity == Activity::Working) {
+            let worked = text::duration(self.total(Activity::Working));
+            return vec![format!("working {worked}, from {from}")];
+        }
+        let totals = LEGEND.map(|(activity, mark, name)| {
+            format!("{mark} {name} {}", text::duration(self.total(activity)))
+        });
+        let bar = self.bar(first.from, last.to);
+        vec![format!("{from} {bar} {}", text::clock(last.to, now)), totals.join("   ")]
+    }
+
+    fn bar(&self, from: Time, to: Time) -> String {
+        let mark = |column: u32| {
+            let middle = from.plus(to.since(from) * (2 * column + 1) / (2 * BAR_COLUMNS));
+            let period = self.0.iter().rfind(|period| period.from <= middle)?;
+            LEGEND.iter().find(|entry| entry.0 == period.activity).map(|entry| entry.1)
+        };
+        (0..BAR_COLUMNS).map(|column| mark(column).unwrap_or(' ')).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_is_shared_out_and_an_open_pause_is_not_counted() {
+        let minute = |n: i64| Time::from_millis(n * 60_000);
+        let stretches = [
+            (Activity::Working, 0),
+            (Activity::Waiting, 10),
+            (Activity::Paused, 30),
+            (Activity::Working, 35),
+            (Activity::Paused, 40),
+        ]
+        .map(|(activity, from)| Stretch { activity, from: minute(from) });
+        let timeline = Timeline::new(&stretches, minute(600));
+        assert_eq!(timeline.bar(minute(0), minute(40)), "██████████░░░░░░░░░░░░░░░░░░░░·····█████");
+        assert_eq!(timeline.lines(minute(600))[1], "█ working 15m   ░ waiting 20m   · paused 5m");
+
+        let still_working = Timeline::new(&stretches[..4], minute(45));
+        assert_eq!(still_working.total(Activity::Working), Duration::from_secs(20 * 60));
+    }
+}

@@ -15,3 +15,4 @@ pub mod refusal;
 pub mod runner;
 pub mod tree;
 pub mod view;
+pub mod waits;

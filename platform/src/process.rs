@@ -75,6 +75,11 @@ pub fn working_directory(pid: Pid) -> Option<PathBuf> {
     os::process::working_directory(pid)
 }
 
+/// Whether its standard input and output are both pipes or sockets.
+pub fn is_piped_both_ways(pid: Pid) -> bool {
+    [0, 1].into_iter().all(|descriptor| os::process::is_piped(pid, descriptor))
+}
+
 /// By today's wall clock. On Linux it is up to one clock tick (10 ms) early.
 pub fn started_at(id: Identity) -> SystemTime {
     os::process::started_at(id)

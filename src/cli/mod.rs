@@ -1,9 +1,12 @@
 //! The command line: a file for each command, which parses, calls and prints.
 
 mod choose;
+mod hook;
+mod jobs;
 mod print;
 mod ps;
 mod status;
+mod waiting;
 
 use clap::{Parser, Subcommand};
 
@@ -27,6 +30,12 @@ enum Command {
     Status(status::Args),
     /// Show a campaign's processes as a tree
     Ps(ps::Args),
+    /// List the background jobs that agents have left running
+    Jobs(jobs::Args),
+    /// Flag, clear or list what a card is waiting for
+    Waiting(waiting::Args),
+    /// Answer one of Claude Code's hooks
+    Hook(hook::Args),
     #[command(name = "__keeper", hide = true)]
     Keeper,
 }
@@ -48,6 +57,9 @@ fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
     match command {
         Command::Status(args) => status::run(args, &selection),
         Command::Ps(args) => ps::run(args, &selection),
+        Command::Jobs(args) => jobs::run(args, &selection),
+        Command::Waiting(args) => waiting::run(args, &selection),
+        Command::Hook(args) => hook::run(args, &selection),
         Command::Keeper => selection.choose(choose::Intent::Read).map(|_| ExitCode::Done),
     }
 }

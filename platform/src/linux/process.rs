@@ -60,6 +60,11 @@ pub fn working_directory(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd")).ok()
 }
 
+pub fn is_piped(pid: Pid, descriptor: i32) -> bool {
+    let target = fs::read_link(format!("/proc/{pid}/fd/{descriptor}")).unwrap_or_default();
+    ["pipe:", "socket:"].iter().any(|kind| target.to_string_lossy().starts_with(kind))
+}
+
 pub fn started_at(id: Identity) -> SystemTime {
     let uptime = clock_gettime(ClockId::CLOCK_BOOTTIME).map(Duration::from).unwrap_or_default();
     SystemTime::now() - uptime.saturating_sub(from_ticks(id.start))

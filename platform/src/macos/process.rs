@@ -67,6 +67,16 @@ pub fn working_directory(pid: Pid) -> Option<PathBuf> {
     Some(text(paths.pvi_cdir.vip_path.as_flattened()).into())
 }
 
+pub fn is_piped(pid: Pid, descriptor: i32) -> bool {
+    // The list comes lowest first, and is cut to fit.
+    let lowest: Option<[libc::proc_fdinfo; 2]> = info(pid, libc::PROC_PIDLISTFDS);
+    lowest.into_iter().flatten().any(|open| {
+        let kind = open.proc_fdtype.cast_signed();
+        open.proc_fd == descriptor
+            && [libc::PROX_FDTYPE_PIPE, libc::PROX_FDTYPE_SOCKET].contains(&kind)
+    })
+}
+
 pub fn started_at(id: Identity) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_micros(id.start)
 }

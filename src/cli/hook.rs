@@ -1,0 +1,59 @@
+//! `tribe hook stop`. Whatever goes wrong, it lets the turn end: it prints nothing and exits 0.
+
+use std::io::{IsTerminal, Read};
+
+use serde_json::json;
+
+use super::choose::{Intent, Selection};
+use super::print;
+use super::waiting::Whose;
+use crate::home::outcome::ExitCode;
+use crate::home::root::Root;
+use crate::refusal::{OrRefuse, Refusal};
+use crate::waits::hook::{self, Input, LONGEST_INPUT};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    event: Event,
+}
+
+#[derive(clap::Subcommand)]
+enum Event {
+    /// For Claude Code's Stop and SubagentStop: refuse, once, a turn's end while a job has no wait
+    Stop(Whose),
+}
+
+pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let Event::Stop(whose) = args.event;
+    match judge(whose.named(), selection) {
+        Ok(Some(reason)) => print::line(json!({"decision": "block", "reason": reason})),
+        Ok(None) => {}
+        Err(Refusal { cause, next_step }) => {
+            print::warning(format_args!("allowing the turn to end: {cause}\nhint: {next_step}"));
+        }
+    }
+    Ok(ExitCode::Done)
+}
+
+fn judge(card: Option<String>, selection: &Selection) -> Result<Option<String>, Refusal> {
+    let input = read_input()?;
+    // A session that merely works in a campaign's repository is not part of that campaign.
+    let is_inherited = std::env::var_os("TRIBE_CAMPAIGN_HOME").is_some_and(|it| !it.is_empty());
+    if is_inherited || selection.home.is_some() || selection.campaign.is_some() {
+        Ok(hook::in_campaign(&input, &selection.choose(Intent::Read)?.home, card.as_deref())?)
+    } else {
+        Ok(hook::in_session(&input, &Root::from_environment()?)?)
+    }
+}
+
+fn read_input() -> Result<Input, Refusal> {
+    let next_step = "this command is for Claude Code to run, as a Stop hook";
+    let (stdin, mut bytes) = (std::io::stdin(), Vec::new());
+    if !stdin.is_terminal() {
+        let read = stdin.take(LONGEST_INPUT as u64 + 1).read_to_end(&mut bytes);
+        read.or_refuse("cannot read the input", next_step)?;
+    }
+    let cause = "the input is not a hook's JSON of at most 16 MiB";
+    Input::parse(&bytes).ok_or_else(|| Refusal::new(cause, next_step))
+}

@@ -1,0 +1,134 @@
+//! `tribe waiting set|clear|list`
+
+use super::choose::{Intent, Selection};
+use super::print;
+use crate::home::Home;
+use crate::home::cards::Cards;
+use crate::home::outcome::ExitCode;
+use crate::refusal::Refusal;
+use crate::tree::foreign::campaign_tree;
+use crate::waits::{Flag, Resolver, Survey, Wait, one_line};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Flag a wait. It covers the jobs that are running now; setting it again covers no newer one
+    Set(Set),
+    /// Remove a card's wait
+    Clear(Whose),
+    /// List the waits of every card
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Set {
+    /// What is being waited for
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: String,
+    /// Who or what will end the wait
+    #[arg(long)]
+    resolver: Resolver,
+    /// The card that is waited on, with --resolver peer
+    #[arg(long, value_name = "CARD")]
+    on: Option<String>,
+    #[command(flatten)]
+    whose: Whose,
+}
+
+#[derive(clap::Args)]
+pub struct Whose {
+    /// The card that waits [default: $TRIBE_CARD]
+    #[arg(long, value_name = "ID")]
+    card: Option<String>,
+}
+
+impl Whose {
+    pub fn named(self) -> Option<String> {
+        self.card.or_else(|| std::env::var("TRIBE_CARD").ok()).filter(|card| !card.is_empty())
+    }
+}
+
+pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    match args.action {
+        Action::Set(args) => set(args, &selection.choose(Intent::Act)?.home)?,
+        Action::Clear(whose) => clear(whose.named(), &selection.choose(Intent::Act)?.home)?,
+        Action::List { json } => list(json, &selection.choose(Intent::Read)?.home)?,
+    }
+    Ok(ExitCode::Done)
+}
+
+fn set(Set { reason, resolver, on, whose }: Set, home: &Home) -> Result<(), Refusal> {
+    let flag = Flag { card: whose.named(), reason, resolver, on };
+    check(&flag, home)?;
+    let jobs = Survey::processes_of(home, flag.card.as_deref());
+    let wait = Wait::set(home, flag, &jobs)?;
+    let verb = if wait.since == wait.covers_since { "flagged" } else { "refreshed" };
+    print::line(format_args!("Wait {verb}. It covers the jobs started by {}.", wait.covers_since));
+    for job in jobs.iter().filter(|job| !wait.covers(job)) {
+        let name = job.name();
+        print::warning(format_args!("{name} is newer; to cover it, clear the wait and set it"));
+    }
+    Ok(())
+}
+
+fn check(flag: &Flag, home: &Home) -> Result<(), Refusal> {
+    let cards = Cards::read(home)?.unwrap_or_default().cards;
+    if flag.card.is_none() && !(cards.is_empty() && is_inside(home)) {
+        return Err(no_card());
+    }
+    if flag.reason.trim().is_empty() {
+        return Err(Refusal::new("the reason is empty", "say what is being waited for"));
+    }
+    if flag.on.is_some() && flag.resolver != Resolver::Peer {
+        return Err(Refusal::new("--on names a peer", "pass --resolver peer, or leave out --on"));
+    }
+    if flag.on.is_some() && flag.on == flag.card {
+        return Err(Refusal::new("a card cannot wait on itself", "pass another card to --on"));
+    }
+    let mut named = flag.card.iter().chain(&flag.on);
+    match named.find(|id| !cards.is_empty() && !cards.contains_key(*id)) {
+        Some(unknown) => Err(Refusal::new(
+            format!("the campaign has no card '{}'", one_line(unknown)),
+            format!("`{}` lists its cards", home.command("status")),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn clear(card: Option<String>, home: &Home) -> Result<(), Refusal> {
+    match Wait::clear(home, card.as_deref())? {
+        Some(_) => print::line("Wait cleared."),
+        None if card.is_none() && !is_inside(home) => return Err(no_card()),
+        None => print::line("No wait was set."),
+    }
+    Ok(())
+}
+
+fn list(json: bool, home: &Home) -> Result<(), Refusal> {
+    let waits = Wait::all(home)?;
+    if json {
+        print::json(&waits);
+    } else if waits.is_empty() {
+        print::line("No waits.");
+    } else {
+        waits.iter().for_each(print::line);
+    }
+    Ok(())
+}
+
+fn is_inside(home: &Home) -> bool {
+    campaign_tree(home).is_ok_and(|tree| tree.contains_us())
+}
+
+fn no_card() -> Refusal {
+    Refusal::new("no card is named", "pass --card ID, or set TRIBE_CARD")
+}

@@ -1,0 +1,76 @@
+//! Claude Code's Stop and SubagentStop hook.
+
+mod input;
+mod ruling;
+
+use serde_json::json;
+
+pub use input::{Input, LONGEST_INPUT};
+pub use ruling::{Setting, refusal};
+
+use super::job::Job;
+use super::notes::{self, Notebook};
+use super::survey::{self, Campaign};
+use super::wait::Wait;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::file::FileError;
+use crate::home::root::Root;
+
+/// For `claude --settings`, which adds to the user's own settings and edits none.
+pub fn settings() -> String {
+    let us = std::env::current_exe().ok().filter(|path| path.exists());
+    let us = us.and_then(|path| Some(shlex::try_quote(path.to_str()?).ok()?.into_owned()));
+    let command = format!("{} hook stop", us.as_deref().unwrap_or("tribe"));
+    let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 10}]}]);
+    json!({"hooks": {"Stop": hook, "SubagentStop": hook}}).to_string()
+}
+
+/// The reason to refuse the end of this turn, if any.
+pub fn in_campaign(
+    input: &Input,
+    home: &Home,
+    card: Option<&str>,
+) -> Result<Option<String>, FileError> {
+    let campaign = Campaign::at(home);
+    let trees = campaign.trees(card);
+    let (processes, mut tasks) = (campaign.processes(&trees, card), input.running_tasks(card));
+    let wait = Wait::all(home)?.into_iter().find(|wait| wait.card() == card);
+    let notebook = Notebook::of_card(home, card);
+    if processes.is_empty()
+        && tasks.is_empty()
+        && wait.is_none()
+        && notebook.read().tasks.is_empty()
+    {
+        return Ok(None);
+    }
+
+    let dated =
+        if tasks.is_empty() { vec![] } else { campaign.tasks(&trees, card, &campaign.cards()) };
+    let began = survey::agent_began(&trees);
+    let setting =
+        if campaign.is_built_in() { Setting::BuiltInRunner } else { Setting::OtherRunner };
+    notebook.update(|notes| {
+        // The hook's input has no times. A task that is new since the last call started after it.
+        for task in &mut tasks {
+            let known = dated.iter().chain(&notes.tasks).find(|known| known.id == task.id);
+            let earliest = known.map_or(notes.reported_at.max(began), |known| known.started_at);
+            *task = task.clone().started(earliest);
+        }
+        (notes.tasks, notes.reported_at) = (tasks.clone(), Some(Time::now()));
+        let judged = |job| Job { covered: wait.iter().any(|wait| wait.covers(&job)), ..job };
+        let jobs: Vec<_> = processes.into_iter().chain(tasks).map(judged).collect();
+        refusal(input, setting, &jobs, &mut notes.refused)
+    })
+}
+
+/// As [`in_campaign`], from the hook's input alone.
+pub fn in_session(input: &Input, root: &Root) -> Result<Option<String>, FileError> {
+    let tasks = input.running_tasks(None);
+    if tasks.is_empty() {
+        return Ok(None);
+    }
+    notes::discard_old_sessions(root);
+    Notebook::of_session(root, &input.session_id)
+        .update(|notes| refusal(input, Setting::NoCampaign, &tasks, &mut notes.refused))
+}

@@ -1,0 +1,55 @@
+//! Whether a turn may end, and what the agent is told if it may not.
+
+use std::collections::HashSet;
+
+use super::input::Input;
+use crate::waits::job::Job;
+use crate::waits::words::bullets;
+
+/// Where the agent runs, which decides who could wake it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    BuiltInRunner,
+    OtherRunner,
+    NoCampaign,
+}
+
+/// The reason for a refusal, if there is one. The jobs that it is about are added to `refused`.
+pub fn refusal(
+    input: &Input,
+    setting: Setting,
+    jobs: &[Job],
+    refused: &mut Vec<String>,
+) -> Option<String> {
+    // The built-in runner's agent exits with its turn, so nothing that it schedules ever fires.
+    let will_be_woken = input.has_scheduled_wake() && setting != Setting::BuiltInRunner;
+    if !input.is_stop() || input.follows_a_refusal() || will_be_woken {
+        return None;
+    }
+    let known: HashSet<_> = refused.iter().collect();
+    let is_new = |job: &&Job| !job.covered && !job.is_teammate() && !known.contains(&job.id);
+    let unwatched: Vec<_> = jobs.iter().filter(is_new).collect();
+    refused.extend(unwatched.iter().map(|job| job.id.clone()));
+    (!unwatched.is_empty()).then(|| reason(&unwatched, setting))
+}
+
+fn reason(jobs: &[&Job], setting: Setting) -> String {
+    let set = "run `tribe waiting clear; tribe waiting set --reason TEXT --resolver external`";
+    let flag = match setting {
+        Setting::BuiltInRunner => {
+            format!("{set}, then end your turn. You will be woken when the work ends.")
+        }
+        Setting::OtherRunner => {
+            format!("{set}, then end your turn. The work is stopped if your runner exits.")
+        }
+        Setting::NoCampaign => "say what you are waiting for, then end your turn.".to_owned(),
+    };
+    format!(
+        "You are ending your turn while background work runs that no wait covers:\n{}\
+         For each, do one of these:\n\
+         1. Collect it: wait for it to end, and read its result.\n\
+         2. Stop it, if it is no longer needed.\n\
+         3. Flag the wait: {flag}",
+        bullets(jobs)
+    )
+}

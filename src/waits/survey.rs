@@ -1,0 +1,179 @@
+//! A campaign's jobs and waits, as they are at this moment.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use platform::process;
+use serde::Serialize;
+
+use super::concern::Concern;
+use super::deadlock::Graph;
+use super::job::Job;
+use super::notes::Notebook;
+use super::wait::Wait;
+use super::{harness, sites, strays};
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::cards::{CardStatus, Cards};
+use crate::home::launch::Launch;
+use crate::home::options::Options;
+use crate::tree::Tree;
+use crate::tree::foreign::campaign_tree;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Survey {
+    pub jobs: Vec<Job>,
+    pub waits: Vec<Wait>,
+    pub concerns: Vec<Concern>,
+}
+
+impl Survey {
+    /// A file that cannot be read counts as empty.
+    pub fn take(home: &Home) -> Self {
+        let campaign = Campaign::at(home);
+        let (cards, waits) = (campaign.cards(), Wait::all(home).unwrap_or_default());
+        let mut jobs = campaign.all_jobs(&cards);
+        for job in &mut jobs {
+            job.covered = waits.iter().any(|wait| wait.covers(job));
+        }
+        let is_stale = |wait: &&Wait| Time::now().since(wait.since) >= campaign.stale_wait();
+        let stale = waits.iter().filter(is_stale).cloned().map(|wait| Concern::StaleWait { wait });
+        let uncovered = jobs.iter().filter(|job| !job.covered && !job.is_teammate()).cloned();
+        let concerns = deadlocks(&waits, &cards)
+            .chain(stale)
+            .chain(uncovered.map(|job| Concern::JobWithoutWait { job }))
+            .collect();
+        Self { jobs, waits, concerns }
+    }
+
+    /// The watchdog's periodic look. An agent that is still at work may yet collect its job or
+    /// clear its wait, so only what has lasted `--stale-wait` is reported.
+    pub fn report_overdue(home: &Home) {
+        let Self { waits, concerns, .. } = Self::take(home);
+        if concerns.is_empty() {
+            return;
+        }
+        let campaign = Campaign::at(home);
+        let is_overdue = |concern: &&Concern| match concern {
+            Concern::JobWithoutWait { job } => {
+                job.started_at.is_some_and(|at| Time::now().since(at) >= campaign.stale_wait())
+            }
+            // The built-in runner escalates the cards, which says it.
+            Concern::Deadlock { .. } => !campaign.is_built_in(),
+            Concern::StaleWait { .. } | Concern::PossibleDeadlock { .. } => true,
+        };
+        for concern in concerns.iter().filter(is_overdue) {
+            let _ = concern.post_once(home, &waits);
+        }
+    }
+
+    /// The processes that have outlived their launchers, on behalf of one card.
+    pub fn processes_of(home: &Home, card: Option<&str>) -> Vec<Job> {
+        let campaign = Campaign::at(home);
+        campaign.processes(&campaign.trees(card), card)
+    }
+}
+
+fn deadlocks(waits: &[Wait], cards: &Cards) -> impl Iterator<Item = Concern> + use<> {
+    let graph = Graph::of(waits, cards);
+    let cycle_of = |wait: &Wait| wait.deadlock.clone().or(graph.cycle_through(wait.card()?));
+    let cycles: BTreeSet<_> = waits.iter().filter_map(cycle_of).collect();
+    let possible = graph.possible_cycle().map(|cards| Concern::PossibleDeadlock { cards });
+    cycles.into_iter().map(|cards| Concern::Deadlock { cards }).chain(possible)
+}
+
+/// Finds jobs. The built-in runner gives each card trees of its own. Any other runner has one
+/// tree, in which only `TRIBE_CARD` tells whose a process is.
+pub(super) struct Campaign<'a> {
+    pub home: &'a Home,
+    launch: Option<Launch>,
+}
+
+impl<'a> Campaign<'a> {
+    pub fn at(home: &'a Home) -> Self {
+        Self { home, launch: Launch::read(home).ok().flatten() }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.launch.as_ref().is_some_and(Launch::is_built_in)
+    }
+
+    pub fn cards(&self) -> Cards {
+        Cards::read(self.home).ok().flatten().unwrap_or_default()
+    }
+
+    pub fn trees(&self, card: Option<&str>) -> Vec<Tree> {
+        match card {
+            _ if !self.is_built_in() => campaign_tree(self.home).into_iter().collect(),
+            Some(card) => sites::trees(self.home, card),
+            None => Vec::new(),
+        }
+    }
+
+    /// A process that names no card may be any card's.
+    pub fn processes(&self, trees: &[Tree], card: Option<&str>) -> Vec<Job> {
+        let mut jobs = self.all_processes(trees, card);
+        jobs.retain(|job| job.card.as_deref() == card);
+        jobs
+    }
+
+    /// The tasks of the agent that runs now. Those of an earlier one ended with it.
+    pub fn tasks(&self, trees: &[Tree], card: Option<&str>, cards: &Cards) -> Vec<Job> {
+        let Some(began) = agent_began(trees) else { return Vec::new() };
+        let logged = self.log(card, cards).and_then(|log| harness::tasks_in(&log, card));
+        let told_the_hook = || {
+            let notes = Notebook::of_card(self.home, card).read();
+            let tasks = notes.tasks.into_iter().filter(|_| notes.reported_at >= Some(began));
+            tasks.map(|task| task.clone().started(task.started_at)).collect()
+        };
+        let mut tasks = logged.unwrap_or_else(told_the_hook);
+        tasks.retain(|task| task.started_at.is_none_or(|at| at.plus(CLOCK_SLACK) >= began));
+        tasks
+    }
+
+    fn stale_wait(&self) -> Duration {
+        let limit = |options: &Options| options.limits.stale_wait.0;
+        self.launch.as_ref().map_or_else(|| limit(&Options::default()), |it| limit(&it.options))
+    }
+
+    fn all_jobs(&self, cards: &Cards) -> Vec<Job> {
+        let running = cards.cards.iter().filter(|(_, card)| card.status == CardStatus::Running);
+        let running = running.map(|(id, _)| Some(id.as_str()));
+        if self.is_built_in() {
+            let of_card = |card| {
+                let trees = self.trees(card);
+                [self.all_processes(&trees, card), self.tasks(&trees, card, cards)].concat()
+            };
+            return running.flat_map(of_card).collect();
+        }
+        let trees = self.trees(None);
+        let tasks = running.chain([None]).flat_map(|card| self.tasks(&trees, card, cards));
+        self.all_processes(&trees, None).into_iter().chain(tasks).collect()
+    }
+
+    fn all_processes(&self, trees: &[Tree], presumed: Option<&str>) -> Vec<Job> {
+        let job = |entry: process::Entry| {
+            let named = || process::variable(entry.id.pid, "TRIBE_CARD")?.into_string().ok();
+            let named = (!self.is_built_in()).then(named).flatten();
+            Job::of_process(&entry, named.as_deref().or(presumed))
+        };
+        trees.iter().flat_map(strays::in_tree).map(job).collect()
+    }
+
+    fn log(&self, card: Option<&str>, cards: &Cards) -> Option<PathBuf> {
+        let ids: Vec<_> = cards.cards.keys().map(String::as_str).collect();
+        match card {
+            Some(card) => harness::session_log(self.home, card, &ids),
+            None => Some(self.home.attempt_log(self.home.last_attempt())),
+        }
+    }
+}
+
+/// Two readings of one process's start time differ by a rounding.
+const CLOCK_SLACK: Duration = Duration::from_millis(2);
+
+/// When the command that is running in these trees began.
+pub(super) fn agent_began(trees: &[Tree]) -> Option<Time> {
+    trees.iter().find_map(Tree::live_runner).map(|agent| process::started_at(agent.id).into())
+}

@@ -1,0 +1,108 @@
+//! When an agent that has ended its turn is woken.
+
+use crate::home::cards::{CardStatus, Cards};
+use crate::waits::wait::{Resolver, Wait};
+
+pub struct Situation<'a> {
+    pub card: &'a str,
+    /// The wait as it was at the last look, and as it is now.
+    pub was: Option<&'a Wait>,
+    pub wait: Option<&'a Wait>,
+    pub jobs: Jobs,
+    pub is_stale: bool,
+    /// The other cards that had not ended when the vigil began.
+    pub peers: &'a [String],
+    pub cards: &'a Cards,
+    pub waits: &'a [Wait],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jobs {
+    None,
+    Running,
+    Ended,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    JobsEnded,
+    PeerEnded(String, CardStatus),
+    Answered,
+    Cleared,
+    Stale,
+}
+
+pub fn has_ended(status: CardStatus) -> bool {
+    match status {
+        CardStatus::Staged | CardStatus::Running => false,
+        CardStatus::Shipped | CardStatus::Escalated | CardStatus::Blocked => true,
+    }
+}
+
+impl Situation<'_> {
+    pub fn cause(&self) -> Option<Cause> {
+        let lifted = self.was.filter(|_| self.wait.is_none());
+        if lifted.is_some_and(Wait::takes_an_answer) {
+            return Some(Cause::Answered);
+        }
+        if let Some(ended) = self.ended_peer() {
+            return Some(ended);
+        }
+        match (self.jobs, self.wait.map(|wait| wait.flag.resolver)) {
+            (Jobs::Ended, _) => Some(Cause::JobsEnded),
+            (Jobs::None, None) => Some(Cause::Cleared),
+            (Jobs::None, Some(Resolver::User)) => None,
+            (Jobs::None, Some(Resolver::Peer)) if self.a_peer_can_end() => None,
+            (Jobs::None, Some(Resolver::Peer | Resolver::Lead | Resolver::External))
+            | (Jobs::Running, _) => self.is_stale.then_some(Cause::Stale),
+        }
+    }
+
+    fn ended_peer(&self) -> Option<Cause> {
+        let wait = self.wait.filter(|wait| wait.is_on_a_peer())?;
+        let awaited = wait.flag.on.as_ref().map_or(self.peers, std::slice::from_ref);
+        let mut awaited = awaited.iter().filter_map(|id| self.cards.cards.get_key_value(id));
+        let (id, peer) = awaited.find(|(_, peer)| has_ended(peer.status))?;
+        Some(Cause::PeerEnded(id.clone(), peer.status))
+    }
+
+    /// While one can, waking this card would only spend one of its attempts.
+    fn a_peer_can_end(&self) -> bool {
+        let waits_on_a_peer =
+            |id: &str| self.waits.iter().any(|wait| wait.card() == Some(id) && wait.is_on_a_peer());
+        self.cards.cards.iter().any(|(id, peer)| {
+            id != self.card && peer.status == CardStatus::Running && !waits_on_a_peer(id)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Time;
+    use crate::home::cards::Card;
+    use crate::waits::wait::Flag;
+
+    fn stale_cause(resolver: Resolver, jobs: Jobs, peer: CardStatus) -> Option<Cause> {
+        let flag = Flag { card: Some("A".into()), reason: String::new(), resolver, on: None };
+        let waits = [Wait::new(flag, Time::default(), &[])];
+        let mut cards = Cards::default();
+        cards.cards.insert("B".into(), Card { status: peer, ..Card::default() });
+        let (wait, peers) = (waits.first(), &["B".to_owned()]);
+        let (cards, waits) = (&cards, &waits);
+        Situation { card: "A", was: wait, wait, jobs, is_stale: true, peers, cards, waits }.cause()
+    }
+
+    #[test]
+    fn a_stale_wait_wakes_the_agent_unless_someone_else_will() {
+        use CardStatus::{Running, Shipped, Staged};
+        assert_eq!(stale_cause(Resolver::External, Jobs::None, Running), Some(Cause::Stale));
+        assert_eq!(stale_cause(Resolver::Lead, Jobs::None, Running), Some(Cause::Stale));
+        assert_eq!(stale_cause(Resolver::User, Jobs::None, Shipped), None);
+        assert_eq!(stale_cause(Resolver::User, Jobs::Running, Running), Some(Cause::Stale));
+        assert_eq!(stale_cause(Resolver::Peer, Jobs::None, Running), None);
+        assert_eq!(stale_cause(Resolver::Peer, Jobs::None, Staged), Some(Cause::Stale));
+        let ended = Cause::PeerEnded("B".into(), Shipped);
+        assert_eq!(stale_cause(Resolver::Peer, Jobs::Running, Shipped), Some(ended));
+    }
+}

@@ -1,0 +1,160 @@
+//! `waits/waits.json`: what each card has said that it is waiting for.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::words::{one_line, rounded, subject};
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::file::{self, FileError, UnknownKeys};
+
+/// The kernel rounds a process's start down to a tick of 10 ms.
+const LONGER_THAN_A_TICK: Duration = Duration::from_millis(12);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Resolver {
+    /// Whoever directs the campaign
+    Lead,
+    /// Another card
+    Peer,
+    /// The owner, through `tribe answer`
+    User,
+    /// A job, or something outside the campaign
+    External,
+}
+
+/// What an agent says when it flags a wait.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    /// None in a campaign without cards.
+    pub card: Option<String>,
+    pub reason: String,
+    pub resolver: Resolver,
+    pub on: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wait {
+    #[serde(flatten)]
+    pub flag: Flag,
+    pub since: Time,
+    pub covers_since: Time,
+    /// The ids of the processes that it covered when it was first set.
+    #[serde(default)]
+    pub jobs: Vec<String>,
+    /// The cycle that it was found in. It stays when another card of the cycle is escalated first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadlock: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+impl Wait {
+    pub fn all(home: &Home) -> Result<Vec<Self>, FileError> {
+        Ok(file::read(&path(home))?.unwrap_or_default())
+    }
+
+    /// Setting it again refreshes `since`, and covers no job that has started in between.
+    pub fn set(home: &Home, flag: Flag, running: &[Job]) -> Result<Self, FileError> {
+        let wait = Self::update(home, |waits| {
+            let (now, earlier) = (Time::now(), take(waits, flag.card.as_deref()));
+            let wait = match earlier {
+                Some(earlier) => Self { flag, since: now, deadlock: None, ..earlier },
+                None => Self::new(flag, now, running),
+            };
+            waits.push(wait.clone());
+            waits.sort_by(|a, b| a.flag.card.cmp(&b.flag.card));
+            wait
+        })?;
+        // So that a job which starts once we have returned is seen to be the later.
+        std::thread::sleep(LONGER_THAN_A_TICK);
+        Ok(wait)
+    }
+
+    pub(super) fn new(flag: Flag, now: Time, running: &[Job]) -> Self {
+        let jobs = running.iter().filter(|job| job.pid.is_some()).map(|job| job.id.clone());
+        let unknown = UnknownKeys::new();
+        Self { flag, since: now, covers_since: now, jobs: jobs.collect(), deadlock: None, unknown }
+    }
+
+    pub fn clear(home: &Home, card: Option<&str>) -> Result<Option<Self>, FileError> {
+        if !path(home).exists() {
+            return Ok(None);
+        }
+        Self::update(home, |waits| take(waits, card))
+    }
+
+    pub(super) fn update<T>(
+        home: &Home,
+        change: impl FnOnce(&mut Vec<Self>) -> T,
+    ) -> Result<T, FileError> {
+        let folder = folder(home);
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        let _lock = file::lock(&folder.join("waits.lock"))?;
+        let before = Self::all(home)?;
+        let mut after = before.clone();
+        let result = change(&mut after);
+        if after != before {
+            file::write(&path(home), &after)?;
+        }
+        Ok(result)
+    }
+
+    pub fn card(&self) -> Option<&str> {
+        self.flag.card.as_deref()
+    }
+
+    pub fn covers(&self, job: &Job) -> bool {
+        job.card == self.flag.card && job.started_at.is_none_or(|at| at <= self.covers_since)
+    }
+
+    pub(super) fn is_on_a_peer(&self) -> bool {
+        self.flag.resolver == Resolver::Peer
+    }
+
+    pub(super) fn takes_an_answer(&self) -> bool {
+        matches!(self.flag.resolver, Resolver::User | Resolver::Lead)
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let whom = match (self.flag.resolver, self.flag.on.as_deref()) {
+            (_, peer @ Some(_)) => subject(peer),
+            (Resolver::Peer, None) => "a peer".to_owned(),
+            (Resolver::Lead, None) => "the lead".to_owned(),
+            (Resolver::User, None) => "the user".to_owned(),
+            (Resolver::External, None) => "something external".to_owned(),
+        };
+        let (who, span) = (subject(self.card()), rounded(Time::now().since(self.since)));
+        write!(f, "{who} has waited {span} on {whom}: {}", one_line(&self.flag.reason))
+    }
+}
+
+/// Lifts the card's wait if it is one that an answer resolves, and says whether it was.
+pub fn free(home: &Home, card: &str) -> Result<bool, FileError> {
+    let is_answered = |wait: &Wait| wait.card() == Some(card) && wait.takes_an_answer();
+    if !Wait::all(home)?.iter().any(is_answered) {
+        return Ok(false);
+    }
+    Wait::update(home, |waits| waits.retain(|wait| !is_answered(wait)))?;
+    Ok(true)
+}
+
+pub(super) fn folder(home: &Home) -> PathBuf {
+    home.path().join("waits")
+}
+
+fn path(home: &Home) -> PathBuf {
+    folder(home).join("waits.json")
+}
+
+fn take(waits: &mut Vec<Wait>, card: Option<&str>) -> Option<Wait> {
+    waits.iter().position(|wait| wait.card() == card).map(|at| waits.remove(at))
+}

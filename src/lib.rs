@@ -11,6 +11,7 @@ pub mod handshake;
 pub mod git;
 pub mod home;
 pub mod pause;
+pub mod queue;
 pub mod refusal;
 pub mod runner;
 pub mod tree;

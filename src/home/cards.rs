@@ -61,6 +61,9 @@ pub struct Card {
     /// How many tasks the plan has, where it says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tasks: Option<u32>,
+    /// The GitHub issue that it came from. Such a card is worked on only under a claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
     #[serde(flatten)]
     pub unknown: UnknownKeys,
 }

@@ -1,0 +1,179 @@
+//! From a shipped card to a pull request.
+
+use std::time::Duration;
+
+use super::deck::Deck;
+use super::github::NewPullRequest;
+use super::ledger::Record;
+use super::retry::{Job, Setback};
+use super::settings::Target;
+use super::{Queue, text};
+use crate::git::{Git, GitError, Sha};
+use crate::home::cards::Cards;
+
+const PUSH_DEADLINE: Duration = Duration::from_secs(10 * 60);
+/// GitHub's limit.
+const LONGEST_TITLE: usize = 256;
+/// How git, curl and ssh say that the remote was out of reach, as opposed to unwilling.
+const OUT_OF_REACH: [&str; 10] = [
+    "could not resolve",
+    "failed to connect",
+    "connection refused",
+    "connection reset",
+    "connection closed",
+    "timed out",
+    "unreachable",
+    "no route to host",
+    "returned error: 5",
+    "http 5",
+];
+
+pub(super) struct Pushed {
+    card: String,
+    branch: String,
+    base: String,
+    tip: Sha,
+    subjects: Vec<String>,
+}
+
+impl<D: Deck> Queue<D> {
+    /// For a card that came from no issue.
+    pub(super) fn deliver_card(&mut self, card: &str) -> Result<(), Setback> {
+        if self.work_of(card)?.is_none() {
+            self.undeliverable.insert(card.to_owned());
+            return Ok(());
+        }
+        let delivered = self.push(card).and_then(|pushed| self.propose(&pushed, None));
+        self.escalate_if_hopeless(&Job::Card(card.to_owned()), card, delivered).map(drop)
+    }
+
+    /// A delivery that is turned down time after time becomes an escalation, and yields None.
+    pub(super) fn escalate_if_hopeless<T>(
+        &mut self,
+        job: &Job,
+        card: &str,
+        delivered: Result<T, Setback>,
+    ) -> Result<Option<T>, Setback> {
+        match delivered {
+            Err(Setback::Rejected(cause)) if self.retries.is_last_try(job) => {
+                let cause = self.github.without_token(&cause);
+                self.deck.escalate(card, &format!("The work could not be delivered: {cause}"))?;
+                self.retries.forget(job);
+                self.read_cards()?;
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    /// Never by force, and with git's own credentials.
+    pub(super) fn push(&mut self, card: &str) -> Result<Pushed, Setback> {
+        let nothing = || Setback::Rejected("its branch has no commit that the base lacks".into());
+        let (target, work) =
+            self.settings.target.as_ref().zip(self.work_of(card)?).ok_or_else(nothing)?;
+        let refspec = format!("{}:refs/heads/{}", work.tip, work.branch);
+        let push = self.git().args(["push", "--no-follow-tags", "--", &target.remote, &refspec]);
+        push.deadline(PUSH_DEADLINE).run().map_err(setback)?;
+        crate::crash_point::reach("after the push");
+        Ok(work)
+    }
+
+    /// Returns the pull request's number. One that an earlier try opened is found, not repeated.
+    pub(super) fn propose(
+        &mut self,
+        work: &Pushed,
+        issue: Option<&Record>,
+    ) -> Result<u64, Setback> {
+        let head = format!("{}:{}", self.github.repo.owner, work.branch);
+        let mut earlier = self.github.pull_requests_from(&head)?.into_iter();
+        let pull = match earlier.find(|pull| pull.state == "open" || pull.head.sha == work.tip) {
+            Some(pull) => pull,
+            None => {
+                let title =
+                    match (issue.and_then(|record| record.title.as_ref()), &work.subjects[..]) {
+                        (Some(title), _) | (None, [title]) if !title.is_empty() => title,
+                        _ => &work.card,
+                    };
+                self.github.open_pull_request(&NewPullRequest {
+                    title: &format!("{title:.LONGEST_TITLE$}"),
+                    body: &text::pull_request(issue.map(|record| record.issue), &work.subjects),
+                    head: &work.branch,
+                    base: &work.base,
+                })?
+            }
+        };
+        tracing::info!("{} is delivered in {}", work.card, pull.html_url);
+        Cards::update(&self.home, |cards| {
+            if let Some(card) = cards.cards.get_mut(&work.card) {
+                card.pr = Some(pull.number.into());
+                card.unknown.insert("prUrl".into(), pull.html_url.into());
+            }
+            Ok(())
+        })?;
+        Ok(pull.number)
+    }
+
+    /// Where `--base` is a branch of the remote, an issue starts from what has been merged since
+    /// the launch. If the remote is out of reach it starts from what is here.
+    pub(super) fn fetch_base(&self) {
+        let Some(Target { remote, branch, base }) = &self.settings.target else { return };
+        if base.starts_with("refs/remotes/") {
+            let refspec = format!("+refs/heads/{branch}:{base}");
+            let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"];
+            if let Err(error) = self.git().args(fetch).args(["--", remote, &refspec]).run() {
+                tracing::warn!("{}", self.github.without_token(&error.to_string()));
+            }
+        }
+    }
+
+    /// None if the card's branch is gone or merged.
+    fn work_of(&self, card: &str) -> Result<Option<Pushed>, Setback> {
+        let branch = self.cards.cards.get(card).and_then(|card| card.branch.as_ref());
+        let Some((branch, target)) = branch.zip(self.settings.target.as_ref()) else {
+            return Ok(None);
+        };
+        let commits =
+            self.settings.checkout.commits(Some(&target.base), &format!("refs/heads/{branch}"));
+        let commits = commits.map_err(setback)?;
+        Ok(commits.last().map(|tip| Pushed {
+            card: card.to_owned(),
+            branch: branch.clone(),
+            base: target.branch.clone(),
+            tip: tip.sha.clone(),
+            subjects: commits.iter().map(|commit| commit.subject().to_owned()).collect(),
+        }))
+    }
+
+    fn git(&self) -> Git {
+        self.settings.checkout.git().env("LC_ALL", "C")
+    }
+}
+
+fn setback(error: GitError) -> Setback {
+    let cause = error.to_string();
+    let said = cause.to_lowercase();
+    // A hook's own output can hold any words, but git ends with this line only if it got through.
+    let got_through = said.contains("failed to push some refs");
+    if !got_through && OUT_OF_REACH.iter().any(|words| said.contains(words)) {
+        Setback::Passing(cause)
+    } else {
+        Setback::Rejected(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_remote_out_of_reach_is_waited_for() {
+        let waited = |stderr: &str| {
+            let error = GitError::Failed { command: "push".into(), stderr: stderr.into() };
+            matches!(setback(error), Setback::Passing(_))
+        };
+        assert!(waited("ssh: connect to host git.example port 22: Connection refused"));
+        assert!(waited("fatal: unable to access 'u': The requested URL returned error: 502"));
+        assert!(!waited("fatal: unable to access 'u': The requested URL returned error: 403"));
+        assert!(!waited("test slow_one timed out\nerror: failed to push some refs to 'u'"));
+    }
+}

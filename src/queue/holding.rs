@@ -1,0 +1,248 @@
+//! The life of one issue: picked, claimed, worked on, and then delivered, handed back or released.
+
+use std::time::Duration;
+
+use super::claim::{self, Claim, DELIVERED, IN_PROGRESS, NEEDS_HUMAN, Posted, Standing};
+use super::deck::{Deck, IssueCard, Progress};
+use super::github::{FullIssue, unless_missing};
+use super::ledger::{Record, Stage, Write};
+use super::retry::{Job, Setback};
+use super::{Queue, text};
+use crate::clock::Time;
+
+/// How often a claim is looked at when there is no polling interval to go by.
+const CHECK_INTERVAL: Duration = Duration::from_secs(5 * 60);
+/// Looks that miss our claim's comment before it counts as deleted, rather than slow to appear.
+const MISSES_OF_A_CLAIM: u32 = 3;
+
+pub(super) struct Check {
+    pub next: Time,
+    pub safe_until: Time,
+}
+
+enum Then {
+    Again,
+    Rest,
+}
+
+impl<D: Deck> Queue<D> {
+    /// Records the intent to claim, if the issue is still as the listing showed it.
+    pub(super) fn pick(&mut self, number: u64) -> Result<(), Setback> {
+        let (standing, issue) = self.look(number, "")?;
+        let admitted =
+            |full: FullIssue| self.settings.filter.admits(&full.issue, self.ledger.get(number));
+        if standing == Standing::Free && issue.is_some_and(admitted) {
+            self.ledger.change(number, |record| {
+                record.owed_attempts |= record.stage == Stage::HandedBack;
+                record.keeps_text = false;
+                record.stage = Stage::Claiming;
+                record.begin_claim();
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn advance(&mut self, number: u64) -> Result<(), Setback> {
+        loop {
+            self.flush(number)?;
+            let Some(record) = self.ledger.get(number).cloned() else { return Ok(()) };
+            let progress = Progress::of(&record.cards, &self.cards);
+            let checked = self.checks.get(&number).is_some_and(|check| Time::now() < check.next);
+            let then = match (record.stage, &progress) {
+                (Stage::Delivered | Stage::Released, _) => Then::Rest,
+                (Stage::HandedBack, Progress::Escalated(_) | Progress::Incomplete) => Then::Rest,
+                (Stage::HandedBack, Progress::Underway | Progress::Shipped(_)) => {
+                    self.take_back(number)?
+                }
+                (Stage::Working, Progress::Underway) if checked => Then::Rest,
+                (Stage::Claiming | Stage::Working, _) => self.hold(&record, progress)?,
+            };
+            if matches!(then, Then::Rest) {
+                return Ok(());
+            }
+        }
+    }
+
+    fn look(&mut self, number: u64, ours: &str) -> Result<(Standing, Option<FullIssue>), Setback> {
+        // A holder labels its result before it ends its claim. Read in the opposite order, the two
+        // cannot both be missed.
+        let comments = self.github.comments(number)?;
+        let full = self.github.issue(number)?;
+        let claims: Vec<_> = comments.iter().filter_map(Posted::read).collect();
+        let (issue, label) = (full.as_ref().map(|full| &full.issue), &self.settings.filter.label);
+        Ok((claim::standing(issue, label, &claims, ours, Time::now()), full))
+    }
+
+    fn hold(&mut self, record: &Record, progress: Progress) -> Result<Then, Setback> {
+        let (standing, issue) = self.look(record.issue, &record.claim)?;
+        self.checks.remove(&record.issue);
+        match (standing, issue) {
+            (Standing::Ours(_), Some(issue)) if record.stage == Stage::Claiming => {
+                self.start(record, &issue)?;
+            }
+            (Standing::Ours(posted), _) => return self.work(record, &posted, progress),
+            (Standing::Free, _) if record.comment.is_none() => self.post_claim(record)?,
+            (Standing::Free, _)
+                if self.retries.failures(&Job::Issue(record.issue)) < MISSES_OF_A_CLAIM =>
+            {
+                return Err(Setback::Passing("GitHub does not list the claim's comment".into()));
+            }
+            (Standing::Free | Standing::Lapsed, _) => {
+                self.retries.forget(&Job::Issue(record.issue));
+                self.ledger.change(record.issue, |record| {
+                    record.end_claim(None);
+                    record.begin_claim();
+                })?;
+            }
+            // The label is the other holder's now.
+            (Standing::Taken, _) => self.release(record, "another campaign holds it", None)?,
+            (Standing::Withdrawn(reason), _) => self.release(record, &reason, Some(IN_PROGRESS))?,
+        }
+        Ok(Then::Again)
+    }
+
+    fn post_claim(&mut self, record: &Record) -> Result<(), Setback> {
+        self.github.add_label(record.issue, IN_PROGRESS)?;
+        let claim = Claim::starting(&record.claim, Time::now());
+        let posted =
+            self.github.add_comment(record.issue, &claim.comment(&self.settings.holder))?;
+        Ok(self.ledger.change(record.issue, |record| record.comment = Some(posted.id))?)
+    }
+
+    fn start(&mut self, record: &Record, issue: &FullIssue) -> Result<(), Setback> {
+        let number = record.issue;
+        let (mut chain, mut title) = (record.cards.clone(), record.title.clone());
+        if !record.keeps_text {
+            self.fetch_base();
+            title = Some(issue.title.clone());
+            chain.clear();
+            for phase in &self.settings.phases {
+                let id = phase.card(number);
+                let plan = text::plan(&phase.instructions, issue);
+                let (after, timeout) = (chain.last().cloned(), phase.timeout);
+                self.deck.put(IssueCard { id: id.clone(), issue: number, plan, after, timeout })?;
+                chain.push(id);
+            }
+            self.read_cards()?;
+        }
+        if record.owed_attempts
+            && let Progress::Escalated(card) = Progress::of(&chain, &self.cards)
+        {
+            self.deck.free(&card)?;
+            self.read_cards()?;
+        }
+        tracing::info!("claimed issue #{number}");
+        Ok(self.ledger.change(number, |record| {
+            (record.stage, record.owed_attempts) = (Stage::Working, false);
+            (record.cards, record.title) = (chain, title);
+        })?)
+    }
+
+    fn work(
+        &mut self,
+        record: &Record,
+        ours: &Posted,
+        progress: Progress,
+    ) -> Result<Then, Setback> {
+        match progress {
+            Progress::Incomplete => {
+                self.release(record, "its cards were removed", Some(IN_PROGRESS))?;
+            }
+            Progress::Escalated(card) => self.hand_back(record, ours, &card)?,
+            Progress::Underway => {
+                self.keep(record.issue, ours)?;
+                return Ok(Then::Rest);
+            }
+            Progress::Shipped(card) => {
+                self.keep(record.issue, ours)?;
+                self.finish(record, &card)?;
+            }
+        }
+        Ok(Then::Again)
+    }
+
+    /// Work goes on under the claim as it stands even if the renewal fails.
+    fn keep(&mut self, number: u64, ours: &Posted) -> Result<(), Setback> {
+        let (now, interval) = (Time::now(), self.settings.interval.unwrap_or(CHECK_INTERVAL));
+        let check = |claim: &Claim| Check {
+            next: claim.renewal_time().min(now.plus(interval)),
+            safe_until: claim.safe_until(),
+        };
+        self.checks.insert(number, check(&ours.claim));
+        if ours.claim.renewal_time() <= now {
+            let renewed = Claim::starting(&ours.claim.id, now);
+            let text = renewed.comment(&self.settings.holder);
+            if unless_missing(self.github.edit_comment(ours.comment, &text))?.is_some() {
+                self.checks.insert(number, check(&renewed));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, record: &Record, card: &str) -> Result<(), Setback> {
+        let outcome = if self.settings.target.is_some() {
+            let delivered = self.push(card).and_then(|pushed| {
+                // A push can take minutes.
+                match self.look(record.issue, &record.claim)?.0 {
+                    Standing::Ours(_) => self.propose(&pushed, Some(record)).map(Some),
+                    _ => Ok(None),
+                }
+            });
+            match self.escalate_if_hopeless(&Job::Issue(record.issue), card, delivered)? {
+                Some(Some(pull_request)) => format!("it is delivered in #{pull_request}"),
+                Some(None) | None => return Ok(()),
+            }
+        } else {
+            let branch = self.cards.cards.get(card).and_then(|card| card.branch.as_deref());
+            format!("the work is on its local branch `{}`", branch.unwrap_or_default())
+        };
+        let writes = [Write::AddLabel(DELIVERED.into()), Write::RemoveLabel(IN_PROGRESS.into())];
+        self.let_go(record, Stage::Delivered, writes, &outcome)
+    }
+
+    fn hand_back(&mut self, record: &Record, ours: &Posted, card: &str) -> Result<(), Setback> {
+        let reason = self.github.without_token(&self.deck.reason(card));
+        let writes = [
+            Write::AddLabel(NEEDS_HUMAN.into()),
+            Write::RemoveLabel(IN_PROGRESS.into()),
+            Write::Comment { id: record.claim.clone(), text: text::hand_back(card, &reason) },
+        ];
+        let writes = writes.into_iter().chain(ours.author.clone().map(Write::Unassign));
+        self.let_go(record, Stage::HandedBack, writes, "it needs a person")
+    }
+
+    /// The owner has answered the escalation, or reset the card.
+    fn take_back(&mut self, number: u64) -> Result<Then, Setback> {
+        self.ledger.change(number, |record| {
+            record.writes.push_back(Write::RemoveLabel(NEEDS_HUMAN.into()));
+            (record.stage, record.keeps_text) = (Stage::Claiming, true);
+            record.begin_claim();
+        })?;
+        Ok(Then::Again)
+    }
+
+    fn release(&mut self, record: &Record, why: &str, label: Option<&str>) -> Result<(), Setback> {
+        let writes = label.map(|label| Write::RemoveLabel(label.into()));
+        self.let_go(record, Stage::Released, writes, why)
+    }
+
+    /// The claim ends last, so that no other machine finds the issue free and unlabelled.
+    fn let_go(
+        &mut self,
+        record: &Record,
+        stage: Stage,
+        writes: impl IntoIterator<Item = Write>,
+        outcome: &str,
+    ) -> Result<(), Setback> {
+        tracing::info!("let go of issue #{}: {outcome}", record.issue);
+        self.checks.remove(&record.issue);
+        // A claim that never led to work is not worth a comment.
+        let worked = record.stage == Stage::Working;
+        let text = worked.then(|| text::released(&self.settings.holder, outcome));
+        Ok(self.ledger.change(record.issue, |record| {
+            record.stage = stage;
+            record.writes.extend(writes);
+            record.end_claim(text);
+        })?)
+    }
+}

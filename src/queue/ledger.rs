@@ -1,0 +1,146 @@
+//! `github/` in the home: a record of each issue that was picked, saved before GitHub is told.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::home::Home;
+use crate::home::file::{self, FileError, UnknownKeys};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    pub issue: u64,
+    pub stage: Stage,
+    /// Saved before the claim's comment is posted, so that it is recognised after a crash.
+    pub claim: String,
+    /// The claim's comment, once GitHub has acknowledged it.
+    pub comment: Option<u64>,
+    /// Set when work first starts.
+    pub title: Option<String>,
+    /// One for each phase, in order.
+    pub cards: Vec<String>,
+    /// The claim carries on earlier work, so the issue's text is not read again.
+    pub keeps_text: bool,
+    /// A person has removed `tribe:needs-human`.
+    pub owed_attempts: bool,
+    /// What GitHub has yet to be told, in order.
+    pub writes: VecDeque<Write>,
+    #[serde(flatten)]
+    pub unknown: UnknownKeys,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Claiming,
+    Working,
+    Delivered,
+    HandedBack,
+    /// Not ours: it was closed, unlabelled, or claimed by another.
+    #[default]
+    Released,
+}
+
+/// Each can be repeated without being seen twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Write {
+    AddLabel(String),
+    RemoveLabel(String),
+    Unassign(String),
+    Comment {
+        id: String,
+        text: String,
+    },
+    /// Turns the claim's comment into `text`, or without one deletes it.
+    EndClaim {
+        claim: String,
+        text: Option<String>,
+    },
+}
+
+impl Record {
+    pub fn begin_claim(&mut self) {
+        self.claim = uuid::Uuid::new_v4().to_string();
+        self.comment = None;
+    }
+
+    pub fn end_claim(&mut self, text: Option<String>) {
+        self.writes.push_back(Write::EndClaim { claim: self.claim.clone(), text });
+    }
+}
+
+pub struct Ledger {
+    folder: PathBuf,
+    records: BTreeMap<u64, Record>,
+}
+
+impl Ledger {
+    pub fn read(home: &Home) -> Result<Self, FileError> {
+        let folder = folder(home).join("issues");
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        let mut records = BTreeMap::new();
+        for path in file::list(&folder) {
+            let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json"));
+            if let Some(issue) = stem.and_then(|stem| stem.parse().ok()) {
+                records
+                    .extend(file::read(&path)?.map(|record| (issue, Record { issue, ..record })));
+            }
+        }
+        Ok(Ledger { folder, records })
+    }
+
+    pub fn get(&self, issue: u64) -> Option<&Record> {
+        self.records.get(&issue)
+    }
+
+    pub fn numbers(&self) -> Vec<u64> {
+        self.records.keys().copied().collect()
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values()
+    }
+
+    /// The change is on disk when this returns.
+    pub fn change(
+        &mut self,
+        issue: u64,
+        change: impl FnOnce(&mut Record),
+    ) -> Result<(), FileError> {
+        let mut record = self.get(issue).cloned().unwrap_or(Record { issue, ..Record::default() });
+        change(&mut record);
+        file::write(&self.folder.join(format!("{issue}.json")), &record)?;
+        self.records.insert(issue, record);
+        Ok(())
+    }
+}
+
+/// Whose issues the ledger's numbers are.
+#[derive(Serialize, Deserialize)]
+pub struct Source {
+    pub address: String,
+    pub repo: String,
+}
+
+impl Source {
+    pub fn read(home: &Home) -> Result<Option<Self>, FileError> {
+        file::read(&folder(home).join("source.json"))
+    }
+
+    pub fn write(&self, home: &Home) -> Result<(), FileError> {
+        let folder = folder(home);
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        file::write(&folder.join("source.json"), self)
+    }
+}
+
+pub fn has_issues(home: &Home) -> bool {
+    !file::list(&folder(home).join("issues")).is_empty()
+}
+
+fn folder(home: &Home) -> PathBuf {
+    home.path().join("github")
+}

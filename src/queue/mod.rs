@@ -1,0 +1,213 @@
+//! GitHub issues in, pull requests out.
+//!
+//! The queue is told of no events. Each turn compares the cards, its ledger and GitHub, and does
+//! what is missing, so the first turn after a crash is like any other.
+
+mod claim;
+mod deck;
+mod deliver;
+mod github;
+mod holding;
+mod ledger;
+mod pick;
+mod retry;
+mod settings;
+mod text;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+pub use deck::{Deck, IssueCard};
+pub use github::TOKEN_VARIABLES;
+pub use settings::{Phase, Settings};
+
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::cards::{CardStatus, Cards};
+use crate::home::outbox::Notice;
+use crate::refusal::Refusal;
+use github::GitHub;
+use holding::Check;
+use ledger::{Ledger, Source, Stage};
+use retry::{Job, Retries, Setback};
+
+/// How often a person is reminded of one lasting failure.
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub struct Queue<D> {
+    home: Home,
+    settings: Settings,
+    deck: D,
+    github: GitHub,
+    ledger: Ledger,
+    /// As of the start of this turn, or of our own last change to them.
+    cards: Cards,
+    /// The claims that this process has seen to be ours. A new process starts with none.
+    checks: BTreeMap<u64, Check>,
+    backlog: VecDeque<u64>,
+    /// None once a draining queue has been listed.
+    next_poll: Option<Time>,
+    /// Shipped cards whose work is already in the base.
+    undeliverable: BTreeSet<String>,
+    retries: Retries,
+    outlook: Outlook,
+}
+
+/// What a turn leaves for the runner to know.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outlook {
+    /// The cards of issues that may be worked on, each until its claim stops being safe.
+    pub cleared: BTreeMap<String, Time>,
+    /// When the next turn is due, if no card changes before then.
+    pub next_turn: Option<Time>,
+    /// Whether the campaign should stay alive for the queue's sake.
+    pub has_work: bool,
+}
+
+impl Outlook {
+    fn turn_by(&mut self, time: Time) {
+        self.next_turn = Some(self.next_turn.map_or(time, |earlier| earlier.min(time)));
+    }
+}
+
+impl<D: Deck> Queue<D> {
+    pub fn open(home: &Home, settings: Settings, deck: D) -> Result<Self, Refusal> {
+        let access = settings.access(home)?;
+        Source { address: access.address.clone(), repo: settings.repo.to_string() }.write(home)?;
+        Ok(Queue {
+            home: home.clone(),
+            deck,
+            github: GitHub::new(access, settings.repo.clone()),
+            ledger: Ledger::read(home)?,
+            cards: Cards::default(),
+            checks: BTreeMap::new(),
+            backlog: VecDeque::new(),
+            next_poll: settings.takes_issues.then(Time::default),
+            undeliverable: BTreeSet::new(),
+            retries: Retries::new(settings.interval),
+            outlook: Outlook::default(),
+            settings,
+        })
+    }
+
+    /// Blocks while it talks to GitHub and git, but never to wait. An error needs a person.
+    pub fn turn(&mut self) -> Result<Outlook, Refusal> {
+        self.read_cards()?;
+        if self.deck.takes_more() && self.next_poll.is_some_and(|due| due <= Time::now()) {
+            self.attempt(Job::Poll, Self::poll)?;
+        }
+        if self.settings.takes_issues {
+            for number in self.ledger.numbers() {
+                self.attempt(Job::Issue(number), |queue| queue.advance(number))?;
+            }
+        }
+        for card in self.cards_to_deliver() {
+            self.attempt(Job::Card(card.clone()), |queue| queue.deliver_card(&card))?;
+        }
+        while let Some(&number) = self.backlog.front()
+            && self.has_room()
+            && self.deck.takes_more()
+            && self.attempt(Job::Pick, |queue| queue.pick(number))?
+        {
+            self.backlog.pop_front();
+            self.attempt(Job::Issue(number), |queue| queue.advance(number))?;
+        }
+        Ok(self.conclude())
+    }
+
+    fn poll(&mut self) -> Result<(), Setback> {
+        if self.settings.filter.assignee.as_deref() == Some("@me") {
+            self.settings.filter.assignee = Some(self.github.own_login()?);
+        }
+        let filter = &self.settings.filter;
+        let issues = self.github.open_issues(&filter.label)?;
+        self.backlog = filter.backlog(issues, |number| self.ledger.get(number)).into();
+        self.github.trim_cache();
+        self.next_poll = self.settings.interval.map(|interval| Time::now().plus(interval));
+        Ok(())
+    }
+
+    /// An issue is claimed only when it can be started, which leaves the rest to other machines.
+    fn has_room(&self) -> bool {
+        let held = self.ledger.records().filter(|record| {
+            matches!(record.stage, Stage::Claiming | Stage::Working)
+                && !self.retries.is_stuck(&Job::Issue(record.issue))
+        });
+        held.count() < self.settings.width
+    }
+
+    fn cards_to_deliver(&self) -> Vec<String> {
+        let waiting = self.cards.in_order().filter(|(id, card)| {
+            card.status == CardStatus::Shipped
+                && card.issue.is_none()
+                && card.pr.is_none()
+                && !self.undeliverable.contains(*id)
+        });
+        waiting.filter(|_| self.settings.target.is_some()).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Runs a job unless it is backing off. Returns whether it ran to its end.
+    fn attempt(
+        &mut self,
+        job: Job,
+        work: impl FnOnce(&mut Self) -> Result<(), Setback>,
+    ) -> Result<bool, Refusal> {
+        if self.retries.waits_until(&job, Time::now()).is_none() {
+            match work(self) {
+                Ok(()) => {
+                    self.retries.forget(&job);
+                    return Ok(true);
+                }
+                Err(Setback::Fatal(refusal)) => return Err(refusal),
+                Err(Setback::Held(until)) => {
+                    tracing::info!("{job} waits until {until}, as GitHub asks");
+                    self.retries.hold(job.clone(), until);
+                }
+                Err(Setback::Passing(cause)) => self.note_failure(&job, &cause, false)?,
+                Err(Setback::Rejected(cause)) => self.note_failure(&job, &cause, true)?,
+            }
+        }
+        let now = Time::now();
+        self.outlook.turn_by(self.retries.waits_until(&job, now).unwrap_or(now));
+        self.outlook.has_work |= !self.retries.is_stuck(&job);
+        Ok(false)
+    }
+
+    fn note_failure(&mut self, job: &Job, cause: &str, rejected: bool) -> Result<(), Refusal> {
+        let (now, cause) = (Time::now(), self.github.without_token(cause));
+        tracing::warn!("{job} failed, and will be tried again: {cause}");
+        self.retries.fail(job.clone(), rejected, now);
+        if self.retries.deserves_notice(job, now) {
+            let day = now.since(Time::default()).as_secs() / DAY.as_secs();
+            Notice::new("github", format!("{job} keeps failing: {cause}"))
+                .post_once(&self.home, &format!("github {job} {day}"))?;
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self) -> Outlook {
+        let mut outlook = std::mem::take(&mut self.outlook);
+        for record in self.ledger.records().filter(|record| record.stage == Stage::Working) {
+            let Some(check) = self.checks.get(&record.issue) else { continue };
+            outlook.cleared.extend(record.cards.iter().map(|id| (id.clone(), check.safe_until)));
+            if !self.retries.is_pending(&Job::Issue(record.issue)) {
+                outlook.turn_by(check.next);
+            }
+        }
+        if let Some(due) = self.next_poll.filter(|_| self.deck.takes_more())
+            && !self.retries.is_pending(&Job::Poll)
+        {
+            outlook.turn_by(due);
+        }
+        outlook.has_work |= self.settings.takes_issues
+            && self.settings.interval.is_some()
+            && self.deck.takes_more();
+        outlook
+    }
+
+    fn read_cards(&mut self) -> Result<(), Refusal> {
+        self.cards = Cards::read(&self.home)?.unwrap_or_default();
+        Ok(())
+    }
+}

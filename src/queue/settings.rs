@@ -1,0 +1,238 @@
+//! The options that concern GitHub, checked before anything is launched.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use platform::machine::Place;
+
+use super::claim::{DELIVERED, IN_PROGRESS, NEEDS_HUMAN};
+use super::github::{Access, RepoName, TOKEN_VARIABLES};
+use super::ledger::{self, Source};
+use super::pick::Filter;
+use crate::git::Repo;
+use crate::home::Home;
+use crate::home::launch::Launch;
+use crate::home::options::{Delivery, Options, QueueOptions};
+use crate::home::quantity::{self, Span};
+use crate::refusal::{OrRefuse, Refusal};
+
+const DEFAULT_LABEL: &str = "tribe:ready";
+const DEFAULT_INSTRUCTIONS: &str = "Resolve the GitHub issue below.";
+
+pub struct Settings {
+    pub phases: Vec<Phase>,
+    pub(super) repo: RepoName,
+    pub(super) checkout: Repo,
+    /// False where only ordinary cards are delivered.
+    pub(super) takes_issues: bool,
+    pub(super) filter: Filter,
+    /// None drains the queue once.
+    pub(super) interval: Option<Duration>,
+    pub(super) width: usize,
+    /// None with `--deliver branch`.
+    pub(super) target: Option<Target>,
+    /// How claims name this campaign.
+    pub(super) holder: String,
+    /// `GITHUB_API_URL`, if it was given by `--env`.
+    address: Option<String>,
+}
+
+/// Where pull requests go.
+pub(super) struct Target {
+    pub remote: String,
+    /// The base's name on GitHub.
+    pub branch: String,
+    /// The base's full ref here.
+    pub base: String,
+}
+
+pub struct Phase {
+    /// None for the one phase of a campaign that names none.
+    pub file: Option<PathBuf>,
+    pub instructions: String,
+    pub(super) timeout: Option<Span>,
+    card_suffix: String,
+}
+
+impl Settings {
+    /// None for a campaign that has nothing to do with GitHub.
+    pub fn of(home: &Home, launch: &Launch) -> Result<Option<Self>, Refusal> {
+        let Options { queue, runner, limits, env, .. } = &launch.options;
+        refuse_strays(queue)?;
+        let opens_pull_requests = launch.options.delivery() == Delivery::Pr;
+        if queue.github.is_none() && !opens_pull_requests {
+            return Ok(None);
+        }
+        if let Some((name, _)) = env.iter().find(|(name, _)| TOKEN_VARIABLES.contains(&&**name)) {
+            return Err(Refusal::new(
+                format!("--env {name} would save the token in a file"),
+                format!("export {name} in the shell that runs tribe"),
+            ));
+        }
+        let checkout = Repo::discover(&launch.repo)?.ok_or_else(|| {
+            Refusal::new("there is no git repository here", "run tribe in a clone, or give --repo")
+        })?;
+        let url = opens_pull_requests.then(|| remote_url(&checkout, &runner.remote)).transpose()?;
+        let repo = match &queue.github {
+            Some(name) => name.parse()?,
+            None => url.as_deref().and_then(RepoName::of_remote).ok_or_else(|| {
+                let cause = format!("the remote {} names no GitHub repository", runner.remote);
+                Refusal::new(cause, "choose another with --remote, or use --deliver branch")
+            })?,
+        };
+        let target = || Target::of(&checkout, &runner.remote, runner.base.as_deref());
+        let address = env.iter().rfind(|(name, _)| name == "GITHUB_API_URL");
+        Ok(Some(Settings {
+            phases: Phase::chain(&queue.phases)?,
+            repo,
+            takes_issues: queue.github.is_some(),
+            filter: filter(queue)?,
+            interval: Some(queue.queue_interval.0).filter(|interval| !interval.is_zero()),
+            width: limits.max_concurrent.get() as usize,
+            target: opens_pull_requests.then(target).transpose()?,
+            holder: holder(home),
+            address: address.map(|(_, address)| address.clone()),
+            checkout,
+        }))
+    }
+
+    /// The `--phase` values in a form that reads the same from any folder.
+    pub fn absolute_phases(&self) -> Vec<String> {
+        let written = |phase: &Phase| {
+            let timeout = phase.timeout.map(|timeout| format!("={timeout}")).unwrap_or_default();
+            Some(format!("{}{timeout}", phase.file.as_ref()?.display()))
+        };
+        self.phases.iter().filter_map(written).collect()
+    }
+
+    /// Refuses now what would stop the queue from opening. It makes no request.
+    pub fn check_access(&self, home: &Home) -> Result<(), Refusal> {
+        self.access(home).map(drop)
+    }
+
+    pub(super) fn access(&self, home: &Home) -> Result<Access, Refusal> {
+        let source = Source::read(home)?;
+        if let Some(Source { repo, .. }) = &source
+            && !repo.eq_ignore_ascii_case(&self.repo.to_string())
+            && ledger::has_issues(home)
+        {
+            return Err(Refusal::new(
+                format!("this campaign has worked on the issues of {repo}"),
+                format!("start another for {} with --campaign", self.repo),
+            ));
+        }
+        Access::find(self.address.as_deref(), source.as_ref().map(|source| &*source.address))
+    }
+}
+
+impl Target {
+    fn of(checkout: &Repo, remote: &str, base: Option<&str>) -> Result<Self, Refusal> {
+        let given = base.unwrap_or("HEAD");
+        let lookup =
+            ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options"];
+        let base = checkout.git().args(lookup).arg(given).text_if_found()?.unwrap_or_default();
+        let tracking = format!("refs/remotes/{remote}/");
+        let branch = base.strip_prefix("refs/heads/").or(base.strip_prefix(&tracking));
+        let branch = branch.map(str::to_owned).ok_or_else(|| {
+            Refusal::new(
+                format!("a pull request needs a branch as its base, and {given} is not one"),
+                format!("name one with --base, such as main or {remote}/main"),
+            )
+        })?;
+        Ok(Target { remote: remote.to_owned(), branch, base })
+    }
+}
+
+impl Phase {
+    pub(super) fn card(&self, issue: u64) -> String {
+        format!("issue-{issue}{}", self.card_suffix)
+    }
+
+    fn chain(values: &[String]) -> Result<Vec<Self>, Refusal> {
+        if values.is_empty() {
+            let instructions = DEFAULT_INSTRUCTIONS.to_owned();
+            return Ok(vec![Phase {
+                file: None,
+                instructions,
+                timeout: None,
+                card_suffix: "".into(),
+            }]);
+        }
+        (1..).zip(values).map(|(position, value)| Self::read(position, value)).collect()
+    }
+
+    fn read(position: u32, value: &str) -> Result<Self, Refusal> {
+        let advice = "write it like --phase coding.md or --phase coding.md=65m";
+        let (path, timeout) = match value.rsplit_once('=').filter(|_| !Path::new(value).is_file()) {
+            Some((path, span)) => {
+                let span = quantity::positive_span(span);
+                (path, Some(span.or_refuse(format!("the deadline of --phase {value}"), advice)?))
+            }
+            None => (value, None),
+        };
+        let read = || std::io::Result::Ok((fs::read_to_string(path)?, std::path::absolute(path)?));
+        let (instructions, file) =
+            read().or_refuse(format!("cannot read the phase {path}"), advice)?;
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let words =
+            stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let name: String = words.flat_map(|word| ["-", word]).collect();
+        let card_suffix = format!("-{position}{name:.24}").trim_end_matches('-').to_owned();
+        Ok(Phase { file: Some(file), instructions, timeout, card_suffix })
+    }
+}
+
+fn refuse_strays(queue: &QueueOptions) -> Result<(), Refusal> {
+    let given = [
+        ("--label", queue.label.is_some()),
+        ("--assignee", queue.assignee.is_some()),
+        ("--exclude-label", !queue.exclude_labels.is_empty()),
+        ("--phase", !queue.phases.is_empty()),
+    ];
+    match given.into_iter().find(|(_, given)| *given && queue.github.is_none()) {
+        Some((flag, _)) => {
+            Err(Refusal::new(format!("{flag} is for an issue queue"), "add --github OWNER/REPO"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn filter(queue: &QueueOptions) -> Result<Filter, Refusal> {
+    let label = queue.label.as_deref().unwrap_or(DEFAULT_LABEL).trim();
+    let is_ours = |own: &&str| own.eq_ignore_ascii_case(label);
+    // To GitHub's listing a comma separates labels, and no label means every issue.
+    if label.is_empty()
+        || label.contains(',')
+        || [IN_PROGRESS, NEEDS_HUMAN, DELIVERED].iter().any(is_ours)
+    {
+        return Err(Refusal::new(
+            format!("{label:?} cannot be the label by which issues opt in"),
+            format!(
+                "give one label that has no comma and that tribe does not set, such as {DEFAULT_LABEL}"
+            ),
+        ));
+    }
+    Ok(Filter {
+        label: label.to_owned(),
+        assignee: queue.assignee.clone(),
+        excluded: queue.exclude_labels.clone(),
+    })
+}
+
+/// As configured, before any `insteadOf` sends it to a mirror.
+fn remote_url(checkout: &Repo, remote: &str) -> Result<String, Refusal> {
+    let url = checkout.git().args(["config", "--get", &format!("remote.{remote}.url")]);
+    url.text_if_found()?.ok_or_else(|| {
+        Refusal::new(
+            format!("there is no remote called {remote} to push to"),
+            "add it with `git remote add`, choose another with --remote, or use --deliver branch",
+        )
+    })
+}
+
+/// It is shown in public, so the home appears only as a digest.
+fn holder(home: &Home) -> String {
+    let name = format!("{} on {} ({})", home.name(), Place::here().host, home.digest());
+    name.replace(|c: char| c == '`' || c.is_control(), "_")
+}

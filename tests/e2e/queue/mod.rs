@@ -1,0 +1,9 @@
+//! The issue queue and `--deliver pr`, against a fake GitHub and a bare repository.
+
+mod claims;
+mod delivery;
+mod failures;
+mod fake;
+mod picking;
+mod scene;
+mod service;

@@ -30,10 +30,16 @@ impl Progress {
             let mut named = commit.trailers(trailers::CARD).peekable();
             named.peek().is_none() || named.any(|value| trailers::names_card(value, card))
         };
-        let (mut done, mut total) = (BTreeSet::new(), None);
+        let (mut ranges, mut total) = (BTreeSet::new(), None);
         for task in commits.iter().filter(is_own).flat_map(|own| trailers::tasks(&own.message)) {
-            done.extend(task.numbers().take_while(|&number| number <= MOST_TASKS));
+            ranges.extend(task.first.zip(task.last));
             total = task.total.filter(|count| (1..=MOST_TASKS).contains(count)).or(total);
+        }
+        // Taken in order, overlapping ranges cost each number once.
+        let mut done = BTreeSet::new();
+        for (first, last) in ranges {
+            let unseen = done.last().map_or(first, |highest| first.max(highest + 1));
+            done.extend(unseen..=last.min(MOST_TASKS));
         }
         Self { done, total, last_commit: commits.pop() }
     }
@@ -97,6 +103,13 @@ mod tests {
     fn an_absurd_range_is_cut_short() {
         let (done, total) = progress(&["Tribe-Task: 1-4000000000/4000000000"]);
         assert_eq!((done.len(), total), (MOST_TASKS as usize, None));
+    }
+
+    #[test]
+    fn overlapping_ranges_are_not_walked_again() {
+        let ranges = (3..100_000).rev().map(|n| format!("Tribe-Task: {}-{n}\n", 3 + n % 7));
+        let (done, _) = progress(&[&ranges.collect::<String>(), "Tribe-Task: 1"]);
+        assert!(done.into_iter().eq([1].into_iter().chain(3..=MOST_TASKS)));
     }
 
     #[test]

@@ -101,11 +101,6 @@ impl Task {
         let last = first.map(|first| end.map_or(first, |end| end.max(first)));
         Self { first, last, total: leading_number(of).0 }
     }
-
-    /// The tasks that it names; none for `fix/9`.
-    pub fn numbers(self) -> impl Iterator<Item = u32> {
-        self.first.zip(self.last).into_iter().flat_map(|(first, last)| first..=last)
-    }
 }
 
 fn leading_number(text: &str) -> (Option<u32>, &str) {
@@ -179,7 +174,6 @@ mod tests {
         ] {
             assert_eq!(Task::parse(value), Task { first, last, total }, "{value}");
         }
-        assert_eq!(Task::parse("2-4/6").numbers().collect::<Vec<_>>(), [2, 3, 4]);
     }
 
     #[test]

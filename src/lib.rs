@@ -14,6 +14,7 @@ pub mod pause;
 pub mod queue;
 pub mod refusal;
 pub mod runner;
+pub mod text;
 pub mod tree;
 pub mod view;
 pub mod waits;

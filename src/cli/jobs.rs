@@ -5,7 +5,8 @@ use super::print;
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
 use crate::tree::foreign::campaign_tree;
-use crate::waits::{Job, Survey, one_line};
+use crate::view;
+use crate::waits::Survey;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,26 +31,7 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     } else if jobs.is_empty() {
         print::line("No background jobs.");
     } else {
-        print_table(&jobs);
+        print::line(view::job_table(&jobs));
     }
     Ok(ExitCode::Done)
-}
-
-fn print_table(jobs: &[Job]) {
-    let row = |job: &Job| {
-        [
-            one_line(job.card.as_deref().unwrap_or("-")),
-            job.handle(),
-            job.age().map_or_else(|| "-".to_owned(), |age| age.to_string()),
-            if job.covered { "covered" } else { "none" }.to_owned(),
-            one_line(&job.command),
-        ]
-    };
-    let header = ["CARD", "JOB", "AGE", "WAIT", "COMMAND"].map(str::to_owned);
-    let rows: Vec<_> = [header].into_iter().chain(jobs.iter().map(row)).collect();
-    let width = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
-    let [a, b, c, d] = [0, 1, 2, 3].map(width);
-    for [card, job, age, wait, command] in &rows {
-        print::line(format_args!("{card:a$}  {job:b$}  {age:c$}  {wait:d$}  {command}"));
-    }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
-use crate::view::text::printable_json;
+use crate::text::printable_json;
 
 /// A result, on standard output. The caller has made other people's text printable.
 pub fn line(text: impl Display) {

@@ -6,8 +6,9 @@ use crate::home::Home;
 use crate::home::cards::Cards;
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
+use crate::text::printable;
 use crate::tree::foreign::campaign_tree;
-use crate::waits::{Flag, Resolver, Survey, Wait, one_line};
+use crate::waits::{Flag, Resolver, Survey, Wait};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -69,7 +70,7 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
 fn set(Set { reason, resolver, on, whose }: Set, home: &Home) -> Result<(), Refusal> {
     let flag = Flag { card: whose.named(), reason, resolver, on };
     check(&flag, home)?;
-    let jobs = Survey::processes_of(home, flag.card.as_deref());
+    let jobs = Survey::jobs_of(home, flag.card.as_deref());
     let wait = Wait::set(home, flag, &jobs)?;
     let verb = if wait.since == wait.covers_since { "flagged" } else { "refreshed" };
     print::line(format_args!("Wait {verb}. It covers the jobs started by {}.", wait.covers_since));
@@ -97,7 +98,7 @@ fn check(flag: &Flag, home: &Home) -> Result<(), Refusal> {
     let mut named = flag.card.iter().chain(&flag.on);
     match named.find(|id| !cards.is_empty() && !cards.contains_key(*id)) {
         Some(unknown) => Err(Refusal::new(
-            format!("the campaign has no card '{}'", one_line(unknown)),
+            format!("the campaign has no card '{}'", printable(unknown)),
             format!("`{}` lists its cards", home.command("status")),
         )),
         None => Ok(()),

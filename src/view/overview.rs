@@ -11,6 +11,7 @@ use crate::home::Home;
 use crate::home::launch::Launch;
 use crate::home::pause_record::Request;
 use crate::home::status::Activity;
+use crate::waits::Survey;
 
 /// The keys of `status.json` that `--json` repeats. They are null before the first launch.
 const RECORDED_KEYS: [&str; 14] = [
@@ -37,6 +38,7 @@ pub struct Overview {
     pub(super) cards: Vec<CardView>,
     /// Without cards: the checked-out branch's tip, if the campaign has committed.
     pub(super) head: Option<Head>,
+    pub(super) survey: Survey,
     pub(super) timeline: Timeline,
     pub(super) next: Vec<Step>,
 }
@@ -72,6 +74,7 @@ impl Overview {
         Self {
             armed: glance.armed(),
             head: head.and_then(|repo| Head::read(&repo, &glance)),
+            survey: Survey::take(home),
             timeline: Timeline::new(stretches, end),
             next: next::steps(&glance, launch.as_ref().map(|it| &it.options.limits), &cards),
             launch,
@@ -104,6 +107,9 @@ impl Overview {
             "armed": self.armed,
             "cards": serde_json::to_value(&self.cards).unwrap_or_default(),
             "lastCommit": commits.max_by_key(|commit| commit.at),
+            "jobs": self.survey.jobs,
+            "waits": self.survey.waits,
+            "concerns": self.survey.concerns,
             "usage": glance.usage,
             "time": {
                 "workingSeconds": seconds(Activity::Working),

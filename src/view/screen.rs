@@ -8,7 +8,7 @@ use super::condition::Condition;
 use super::overview::Overview;
 use super::sheet::Sheet;
 use super::text::{self, printable};
-use super::{cards, paused};
+use super::{cards, jobs, paused};
 
 impl fmt::Display for Overview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -62,6 +62,7 @@ impl Overview {
             let asked = format!("{}: {}", card.id, question.summary);
             facts.facts("Question", [asked, format!("in full: {}", question.file.display())]);
         }
+        jobs::describe(&self.survey, &glance.home, &mut facts);
         let delivered =
             self.cards.iter().filter_map(|it| Some((&it.id, it.pull_request.as_ref()?)));
         facts.facts("Pull requests", delivered.map(|(id, pull)| format!("{id}: {pull}")));

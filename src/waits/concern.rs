@@ -5,11 +5,12 @@ use std::fmt;
 use serde::Serialize;
 
 use super::job::Job;
-use super::wait::Wait;
+use super::wait::{self, Wait};
 use super::words::{bullets, one_line, subject};
 use crate::home::Home;
 use crate::home::file::FileError;
 use crate::home::outbox::Notice;
+use crate::text::quoted;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -31,8 +32,7 @@ impl Concern {
     }
 
     pub fn responses(&self, home: &Home) -> Vec<String> {
-        let quoted = |card: &str| shlex::try_quote(&one_line(card)).map(String::from).ok();
-        let card = self.card().and_then(quoted);
+        let card = self.card().map(|card| quoted(&one_line(card)).into_owned());
         let of_card = card.as_ref().map(|card| format!(" --card {card}")).unwrap_or_default();
         let command = |words: String| format!("`{}`", home.command(&words));
         let look = format!("see what the agent did last: {}", command(format!("logs{of_card}")));
@@ -59,27 +59,40 @@ impl Concern {
         }
     }
 
+    /// The same for as long as it is the same trouble.
+    pub(super) fn id(&self, waits: &[Wait]) -> String {
+        let which = match self {
+            Self::StaleWait { wait } => {
+                format!("{}-{}", wait.card().unwrap_or_default(), wait.since.millis())
+            }
+            Self::JobWithoutWait { job } => job.id.clone(),
+            Self::Deadlock { cards } | Self::PossibleDeadlock { cards } => {
+                let theirs = waits.iter().filter(|wait| wait.is_of_any(cards));
+                let latest = theirs.map(|wait| wait.covers_since).max().unwrap_or_default();
+                format!("{}-{}", cards.join("-"), latest.millis())
+            }
+        };
+        format!("{}-{which}", self.kind())
+    }
+
     /// Tells the outbox, and so `--notify`, unless it has been told before.
     pub(super) fn post_once(&self, home: &Home, waits: &[Wait]) -> Result<(), FileError> {
-        let of_cycle = |cards: &[String]| {
-            let is_in = |wait: &&Wait| cards.iter().any(|card| Some(card.as_str()) == wait.card());
-            let latest = waits.iter().filter(is_in).map(|wait| wait.covers_since).max();
-            format!("{}-{}", cards.join("-"), latest.unwrap_or_default().millis())
-        };
-        let (kind, which) = match self {
-            Self::StaleWait { wait } => {
-                ("stale_wait", format!("{}-{}", wait.card().unwrap_or(""), wait.since.millis()))
-            }
-            Self::JobWithoutWait { job } => ("job_without_wait", job.id.clone()),
-            Self::Deadlock { cards } => ("deadlock", of_cycle(cards)),
-            Self::PossibleDeadlock { cards } => ("possible_deadlock", of_cycle(cards)),
-        };
         let responses = self.responses(home);
         let message = format!("{self}\n{}", bullets(&responses));
-        Notice::new(kind, message.trim_end())
-            .with("card", self.card())
-            .with("responses", responses)
-            .post_once(home, &format!("{kind}-{which}"))
+        let notice = Notice::new(self.kind(), message.trim_end());
+        let notice = notice.with("card", self.card()).with("responses", responses);
+        // The runner and the watchdog can come upon it in the same moment.
+        let _lock = wait::lock(home)?;
+        notice.post_once(home, &self.id(waits))
+    }
+
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::StaleWait { .. } => "stale_wait",
+            Self::JobWithoutWait { .. } => "job_without_wait",
+            Self::Deadlock { .. } => "deadlock",
+            Self::PossibleDeadlock { .. } => "possible_deadlock",
+        }
     }
 }
 

@@ -1,13 +1,15 @@
 //! A background job: a process that has outlived its launcher, or a task of the agent's harness.
 
 use std::fmt;
+use std::time::Duration;
 
-use platform::Pid;
 use platform::process::{self, Entry};
+use platform::{Identity, Pid};
 use serde::{Deserialize, Serialize};
 
-use super::words::{one_line, rounded};
+use super::words::one_line;
 use crate::clock::Time;
+use crate::text::duration;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,13 +25,25 @@ pub struct Job {
     pub started_at: Option<Time>,
     pub age_seconds: Option<u64>,
     pub covered: bool,
+    #[serde(skip)]
+    process: Option<Identity>,
+}
+
+/// What is still worth knowing of a job once it has ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    pub id: String,
+    pub command: String,
+    /// None for a task of the harness, which ends with its agent.
+    pub process: Option<Identity>,
 }
 
 impl Job {
     pub(super) fn of_process(entry: &Entry, card: Option<&str>) -> Self {
         let id = format!("{}.{}", entry.id.pid, entry.id.start);
         let job = Self::of_task(&id, "process", &process::command_line(entry), card);
-        Self { pid: Some(entry.id.pid), ..job }.started(Some(process::started_at(entry.id).into()))
+        let job = Self { pid: Some(entry.id.pid), process: Some(entry.id), ..job };
+        job.started(Some(process::started_at(entry.id).into()))
     }
 
     pub(super) fn of_task(id: &str, kind: &str, command: &str, card: Option<&str>) -> Self {
@@ -42,12 +56,17 @@ impl Job {
             started_at: None,
             age_seconds: None,
             covered: false,
+            process: None,
         }
     }
 
     pub(super) fn started(self, started_at: Option<Time>) -> Self {
         let age_seconds = started_at.map(|at| Time::now().since(at).as_secs());
         Self { started_at, age_seconds, ..self }
+    }
+
+    pub(super) fn trace(&self) -> Trace {
+        Trace { id: self.id.clone(), command: self.command.clone(), process: self.process }
     }
 
     /// A teammate is another agent, which is nobody's to collect or stop.
@@ -68,8 +87,8 @@ impl Job {
         }
     }
 
-    pub fn age(&self) -> Option<impl fmt::Display> {
-        self.age_seconds.map(|seconds| rounded(std::time::Duration::from_secs(seconds)))
+    pub fn age(&self) -> Option<String> {
+        self.age_seconds.map(|seconds| duration(Duration::from_secs(seconds)))
     }
 }
 

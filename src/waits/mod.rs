@@ -22,7 +22,6 @@ pub use sites::{free_site, trees};
 pub use survey::Survey;
 pub use vigil::{Verdict, Vigil};
 pub use wait::{Flag, Resolver, Wait, free};
-pub use words::{one_line, rounded};
 
 use crate::home::Home;
 

@@ -34,9 +34,7 @@ impl Survey {
         let campaign = Campaign::at(home);
         let (cards, waits) = (campaign.cards(), Wait::all(home).unwrap_or_default());
         let mut jobs = campaign.all_jobs(&cards);
-        for job in &mut jobs {
-            job.covered = waits.iter().any(|wait| wait.covers(job));
-        }
+        jobs.iter_mut().for_each(|job| job.covered = waits.iter().any(|wait| wait.covers(job)));
         let is_stale = |wait: &&Wait| Time::now().since(wait.since) >= campaign.stale_wait();
         let stale = waits.iter().filter(is_stale).cloned().map(|wait| Concern::StaleWait { wait });
         let uncovered = jobs.iter().filter(|job| !job.covered && !job.is_teammate()).cloned();
@@ -68,10 +66,11 @@ impl Survey {
         }
     }
 
-    /// The processes that have outlived their launchers, on behalf of one card.
-    pub fn processes_of(home: &Home, card: Option<&str>) -> Vec<Job> {
+    /// The jobs that a wait flagged now by this card would cover.
+    pub fn jobs_of(home: &Home, card: Option<&str>) -> Vec<Job> {
         let campaign = Campaign::at(home);
-        campaign.processes(&campaign.trees(card), card)
+        let trees = campaign.trees(card);
+        [campaign.processes(&trees, card), campaign.tasks(&trees, card, &campaign.cards())].concat()
     }
 }
 

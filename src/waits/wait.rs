@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::Job;
-use super::words::{one_line, rounded, subject};
+use super::job::{Job, Trace};
+use super::words::{one_line, subject};
 use crate::clock::Time;
 use crate::home::Home;
 use crate::home::file::{self, FileError, UnknownKeys};
+use crate::text::duration;
 
 /// The kernel rounds a process's start down to a tick of 10 ms.
 const LONGER_THAN_A_TICK: Duration = Duration::from_millis(12);
@@ -45,9 +46,9 @@ pub struct Wait {
     pub flag: Flag,
     pub since: Time,
     pub covers_since: Time,
-    /// The ids of the processes that it covered when it was first set.
+    /// The jobs that were running when it was first set.
     #[serde(default)]
-    pub jobs: Vec<String>,
+    pub jobs: Vec<Trace>,
     /// The cycle that it was found in. It stays when another card of the cycle is escalated first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadlock: Option<Vec<String>>,
@@ -78,7 +79,7 @@ impl Wait {
     }
 
     pub(super) fn new(flag: Flag, now: Time, running: &[Job]) -> Self {
-        let jobs = running.iter().filter(|job| job.pid.is_some()).map(|job| job.id.clone());
+        let jobs = running.iter().filter(|job| !job.is_teammate()).map(Job::trace);
         let unknown = UnknownKeys::new();
         Self { flag, since: now, covers_since: now, jobs: jobs.collect(), deadlock: None, unknown }
     }
@@ -94,9 +95,7 @@ impl Wait {
         home: &Home,
         change: impl FnOnce(&mut Vec<Self>) -> T,
     ) -> Result<T, FileError> {
-        let folder = folder(home);
-        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
-        let _lock = file::lock(&folder.join("waits.lock"))?;
+        let _lock = lock(home)?;
         let before = Self::all(home)?;
         let mut after = before.clone();
         let result = change(&mut after);
@@ -111,11 +110,22 @@ impl Wait {
     }
 
     pub fn covers(&self, job: &Job) -> bool {
-        job.card == self.flag.card && job.started_at.is_none_or(|at| at <= self.covers_since)
+        let had_started = job.started_at.is_none_or(|at| at <= self.covers_since);
+        // The ids hold when the clock has been set, and for a process that names no card.
+        (job.card == self.flag.card && had_started) || self.jobs.iter().any(|it| it.id == job.id)
+    }
+
+    pub(super) fn is_of_any(&self, cards: &[String]) -> bool {
+        self.flag.card.as_ref().is_some_and(|card| cards.contains(card))
     }
 
     pub(super) fn is_on_a_peer(&self) -> bool {
         self.flag.resolver == Resolver::Peer
+    }
+
+    /// Whether the end of its jobs is the end of the wait.
+    pub(super) fn is_on_its_jobs(&self) -> bool {
+        self.flag.resolver == Resolver::External
     }
 
     pub(super) fn takes_an_answer(&self) -> bool {
@@ -132,7 +142,7 @@ impl fmt::Display for Wait {
             (Resolver::User, None) => "the user".to_owned(),
             (Resolver::External, None) => "something external".to_owned(),
         };
-        let (who, span) = (subject(self.card()), rounded(Time::now().since(self.since)));
+        let (who, span) = (subject(self.card()), duration(Time::now().since(self.since)));
         write!(f, "{who} has waited {span} on {whom}: {}", one_line(&self.flag.reason))
     }
 }
@@ -145,6 +155,12 @@ pub fn free(home: &Home, card: &str) -> Result<bool, FileError> {
     }
     Wait::update(home, |waits| waits.retain(|wait| !is_answered(wait)))?;
     Ok(true)
+}
+
+pub(super) fn lock(home: &Home) -> Result<std::fs::File, FileError> {
+    let folder = folder(home);
+    file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+    file::lock(&folder.join("waits.lock"))
 }
 
 pub(super) fn folder(home: &Home) -> PathBuf {

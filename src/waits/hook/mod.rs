@@ -8,7 +8,6 @@ use serde_json::json;
 pub use input::{Input, LONGEST_INPUT};
 pub use ruling::{Setting, refusal};
 
-use super::job::Job;
 use super::notes::{self, Notebook};
 use super::survey::{self, Campaign};
 use super::wait::Wait;
@@ -58,8 +57,8 @@ pub fn in_campaign(
             *task = task.clone().started(earliest);
         }
         (notes.tasks, notes.reported_at) = (tasks.clone(), Some(Time::now()));
-        let judged = |job| Job { covered: wait.iter().any(|wait| wait.covers(&job)), ..job };
-        let jobs: Vec<_> = processes.into_iter().chain(tasks).map(judged).collect();
+        let mut jobs = [processes, tasks].concat();
+        jobs.retain(|job| !wait.iter().any(|wait| wait.covers(job)));
         refusal(input, setting, &jobs, &mut notes.refused)
     })
 }

@@ -18,7 +18,7 @@ pub enum Setting {
 pub fn refusal(
     input: &Input,
     setting: Setting,
-    jobs: &[Job],
+    uncovered: &[Job],
     refused: &mut Vec<String>,
 ) -> Option<String> {
     // The built-in runner's agent exits with its turn, so nothing that it schedules ever fires.
@@ -27,8 +27,8 @@ pub fn refusal(
         return None;
     }
     let known: HashSet<_> = refused.iter().collect();
-    let is_new = |job: &&Job| !job.covered && !job.is_teammate() && !known.contains(&job.id);
-    let unwatched: Vec<_> = jobs.iter().filter(is_new).collect();
+    let is_new = |job: &&Job| !job.is_teammate() && !known.contains(&job.id);
+    let unwatched: Vec<_> = uncovered.iter().filter(is_new).collect();
     refused.extend(unwatched.iter().map(|job| job.id.clone()));
     (!unwatched.is_empty()).then(|| reason(&unwatched, setting))
 }

@@ -10,8 +10,8 @@ use super::decide::Jobs;
 use crate::home::Home;
 use crate::home::pause_record::Evidence;
 use crate::tree::Tree;
-use crate::waits::job::Job;
-use crate::waits::words::bullets;
+use crate::waits::job::{Job, Trace};
+use crate::waits::words::{bullets, one_line};
 use crate::waits::{sites, strays};
 
 /// How long a keeper may take to write down how a job ended.
@@ -22,23 +22,23 @@ const POLL_INTERVAL: Duration = Duration::from_millis(25);
 pub struct Watch {
     card: String,
     trees: Vec<Tree>,
-    /// Every job since the turn ended, live or not.
-    seen: Vec<(Identity, Job)>,
+    /// Every job since the turn ended, live or not, and those for which the agent said it waits.
+    seen: Vec<Trace>,
     /// The ids of the jobs that are not waited for.
     pub excused: Vec<String>,
 }
 
 impl Watch {
-    pub fn begin(home: &Home, card: &str) -> Self {
+    /// The `flagged` jobs may have ended before the turn did.
+    pub fn begin(home: &Home, card: &str, flagged: &[Trace]) -> Self {
         let (trees, card) = (sites::trees(home, card), card.to_owned());
-        let mut watch = Self { card, trees, seen: Vec::new(), excused: Vec::new() };
+        let mut watch = Self { card, trees, seen: flagged.to_vec(), excused: Vec::new() };
         watch.take_census();
         watch
     }
 
     pub fn running(&self) -> impl Iterator<Item = Job> {
-        let live = self.seen.iter().filter(|(id, _)| process::alive(*id).is_some());
-        live.map(|(_, job)| job.clone().started(job.started_at))
+        self.seen.iter().filter_map(live).map(|entry| Job::of_process(&entry, Some(&self.card)))
     }
 
     /// The process table is read only when the last known job has gone: it may have left others.
@@ -46,6 +46,7 @@ impl Watch {
         if self.awaited().next().is_none() {
             return Jobs::None;
         }
+        self.seen.iter_mut().for_each(rename);
         if self.live_awaited().is_none() {
             self.take_census();
         }
@@ -65,11 +66,14 @@ impl Watch {
     /// Which jobs have ended, and how, and which have not.
     pub fn account(&mut self) -> String {
         self.trees.iter_mut().for_each(Tree::refresh);
-        let ended = self.seen.iter().filter(|(id, _)| process::alive(*id).is_none());
-        let ended = ended.map(|(id, job)| match self.exit_of(*id) {
-            Some(Exit::Code(code)) => format!("{} exited with code {code}", job.name()),
-            Some(Exit::Signal(signal)) => format!("{} was killed by signal {signal}", job.name()),
-            None => format!("{} ended; its exit code is not known", job.name()),
+        let ended = self.seen.iter().filter(|job| live(job).is_none()).map(|job| {
+            let how = match job.process.map(|id| self.exit_of(id)) {
+                Some(Some(Exit::Code(code))) => format!("exited with code {code}"),
+                Some(Some(Exit::Signal(signal))) => format!("was killed by signal {signal}"),
+                Some(None) => "ended; its exit code is not known".to_owned(),
+                None => "finished, or was stopped by your harness as it exited".to_owned(),
+            };
+            format!("`{}` {how}", one_line(&job.command))
         });
         let lists =
             [("have ended", bullets(ended)), ("are still running", bullets(self.running()))];
@@ -77,17 +81,21 @@ impl Watch {
         lists.map(|(state, list)| format!("These background jobs {state}:\n{list}")).collect()
     }
 
-    fn awaited(&self) -> impl Iterator<Item = Identity> {
-        self.seen.iter().filter(|(_, job)| !self.excused.contains(&job.id)).map(|(id, _)| *id)
+    fn awaited(&self) -> impl Iterator<Item = &Trace> {
+        self.seen.iter().filter(|job| !self.excused.contains(&job.id))
     }
 
     fn live_awaited(&self) -> Option<Identity> {
-        self.awaited().find(|&id| process::alive(id).is_some())
+        self.awaited().find_map(live).map(|entry| entry.id)
     }
 
     fn exit_of(&self, id: Identity) -> Option<Exit> {
         let mut reaped = self.trees.iter().flat_map(Tree::reaped);
         reaped.rfind(|(pid, _)| *pid == id.pid).map(|(_, exit)| *exit)
+    }
+
+    fn has_seen(&self, id: Identity) -> bool {
+        self.seen.iter().any(|job| job.process == Some(id))
     }
 
     /// A job that forks and exits can slip through one listing, so "none" needs a keeper's word.
@@ -96,13 +104,9 @@ impl Watch {
         loop {
             self.trees.iter_mut().for_each(Tree::refresh);
             let live = self.trees.iter().filter(|tree| !tree.is_empty().unwrap_or(false));
-            for entry in live.flat_map(strays::in_tree) {
-                let job = Job::of_process(&entry, Some(&self.card));
-                match self.seen.iter_mut().find(|(id, _)| *id == entry.id) {
-                    Some(known) => known.1 = job,
-                    None => self.seen.push((entry.id, job)),
-                }
-            }
+            let new = live.flat_map(strays::in_tree).filter(|entry| !self.has_seen(entry.id));
+            let new: Vec<_> = new.map(|entry| Job::of_process(&entry, None).trace()).collect();
+            self.seen.extend(new);
             if self.live_awaited().is_some()
                 || self.is_settled()
                 || begun.elapsed() > KEEPER_PATIENCE
@@ -114,16 +118,28 @@ impl Watch {
     }
 
     fn is_settled(&self) -> bool {
-        let are_collected = self.awaited().all(|id| self.exit_of(id).is_some());
+        let is_collected = |id| self.exit_of(id).is_some();
+        let are_collected = self.awaited().filter_map(|job| job.process).all(is_collected);
         self.trees.iter().all(|tree| {
-            let is_expected = |entry: &process::Entry| {
-                strays::is_helper(tree, entry) || self.seen.iter().any(|(id, _)| *id == entry.id)
-            };
+            let is_expected =
+                |entry: &process::Entry| strays::is_helper(tree, entry) || self.has_seen(entry.id);
             let lives_on_as_expected =
                 || tree.entries().unwrap_or_default().iter().any(is_expected);
             tree.evidence() == Evidence::Scan
                 || tree.is_empty().unwrap_or(true)
                 || (are_collected && lives_on_as_expected())
         })
+    }
+}
+
+fn live(job: &Trace) -> Option<process::Entry> {
+    process::alive(job.process?)
+}
+
+/// A job that is first seen between its fork and its exec still reads as its launcher.
+fn rename(job: &mut Trace) {
+    let arguments = live(job).map(|entry| process::arguments(entry.id.pid)).unwrap_or_default();
+    if !arguments.is_empty() {
+        job.command = arguments.join(" ");
     }
 }

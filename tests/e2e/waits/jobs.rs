@@ -19,7 +19,8 @@ const FORMS: [(&str, &str); 7] = [
 under_each_containment!(each_way_of_leaving_a_job_is_listed_refused_once_and_wakes_its_own_card: cgroup, subreaper);
 fn each_way_of_leaving_a_job_is_listed_refused_once_and_wakes_its_own_card(sandbox: Sandbox) {
     sandbox.script("pytest", r#"job "$2" 3"#);
-    let command = |card| if card == "start" { "pytest -k start".into() } else { format!("job {card} 3") };
+    let command =
+        |card| if card == "start" { "pytest -k start".into() } else { format!("job {card} 3") };
     for (card, form) in FORMS {
         // As an agent runs a tool call: in a shell that has a session of its own.
         let call = format!("setsid -w bash -c {}; await started-{card}", quote(form));

@@ -7,6 +7,7 @@ pub mod agent;
 pub mod cli;
 pub mod clock;
 pub mod crash_point;
+pub mod doctor;
 pub mod handshake;
 pub mod git;
 pub mod home;

@@ -56,3 +56,22 @@ pub fn keep_awake_command() -> Command {
 
 /// Whether this kernel can hand orphans to a process of our choice.
 pub const HAS_SUBREAPER: bool = cfg!(target_os = "linux");
+
+/// What this process belongs to that a logout could end. None means that the system would not say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Login {
+    None,
+    /// A session of systemd's, which may be set to kill what is left in it.
+    Session {
+        kills: Option<bool>,
+    },
+    /// The user's own systemd, which stops at their last logout unless they linger.
+    UserManager {
+        lingers: Option<bool>,
+    },
+    Desktop,
+}
+
+pub fn login() -> Login {
+    os::login()
+}

@@ -5,7 +5,7 @@ use super::print;
 use crate::home::outcome::ExitCode;
 use crate::refusal::{OrRefuse, Refusal};
 use crate::tree::foreign::campaign_tree;
-use crate::view;
+use crate::{text, view};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,12 +30,9 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     } else if processes.is_empty() {
         print::line("No process of this campaign is running.");
     } else {
-        print::line(
-            view::process_table(&processes)
-                .iter()
-                .map(|it| view::text::fitted(it) + "\n")
-                .collect::<String>(),
-        );
+        for line in view::process_table(&processes).lines() {
+            print::line(text::fitted(&line));
+        }
     }
     Ok(ExitCode::Done)
 }

@@ -1,6 +1,7 @@
 //! The files of a campaign.
 
 pub mod cards;
+pub mod defaults;
 pub mod events;
 pub mod file;
 pub mod gauges;

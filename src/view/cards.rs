@@ -3,16 +3,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use console::Style;
 use serde::Serialize;
 
 use super::condition::Glance;
-use super::sheet::{Sheet, cell};
-use super::text;
+use super::sheet::{Sheet, Tone, cell};
 use crate::clock::Time;
 use crate::git::progress::{Diffstat, Progress};
 use crate::git::{Commit, GitError, History, Repo};
 use crate::home::cards::{Card, CardStatus};
+use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,15 +129,15 @@ impl CardView {
     }
 
     /// `at_work` is whether the campaign is: the file says `running` through a pause too.
-    fn state(&self, at_work: bool) -> (&'static str, Style) {
+    fn state(&self, at_work: bool) -> (&'static str, Tone) {
         match self.status {
-            CardStatus::Staged => ("staged", Style::new().dim()),
-            CardStatus::Running if at_work => ("running", Style::new().green()),
-            CardStatus::Running => ("started", Style::new().yellow()),
-            CardStatus::Shipped if self.merged => ("merged", Style::new()),
-            CardStatus::Shipped => ("shipped", Style::new().green()),
-            CardStatus::Escalated => ("escalated", Style::new().red()),
-            CardStatus::Blocked => ("blocked", Style::new().yellow()),
+            CardStatus::Staged => ("staged", Tone::Faint),
+            CardStatus::Running if at_work => ("running", Tone::Good),
+            CardStatus::Running => ("started", Tone::Notable),
+            CardStatus::Shipped if self.merged => ("merged", Tone::Plain),
+            CardStatus::Shipped => ("shipped", Tone::Good),
+            CardStatus::Escalated => ("escalated", Tone::Bad),
+            CardStatus::Blocked => ("blocked", Tone::Notable),
         }
     }
 }
@@ -146,10 +145,10 @@ impl CardView {
 pub fn table<'a>(cards: impl IntoIterator<Item = &'a CardView>, glance: &Glance) -> Sheet {
     let mut sheet = Sheet::with_headings(&["CARD", "STATE", "TASKS", "CHANGES", "LAST COMMIT"]);
     for card in cards {
-        let (state, style) = card.state(glance.is_at_work());
+        let (state, tone) = card.state(glance.is_at_work());
         sheet.row([
             cell(&card.id),
-            cell(state).styled(style),
+            cell(state).toned(tone),
             cell(card.tasks()).right(),
             cell(card.diffstat.map(|stat| stat.to_string()).unwrap_or_default()),
             cell(card.last_commit.as_ref().map(|it| it.line(40, glance.now)).unwrap_or_default()),

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use console::Style;
 use serde::Serialize;
 
-use super::text;
+use super::sheet::{Cell, Tone, cell};
 use crate::agent::Usage;
 use crate::clock::Time;
 use crate::home::Home;
@@ -15,6 +14,7 @@ use crate::home::gauges::Gauges;
 use crate::home::outcome::Outcome;
 use crate::home::pause_record::{PauseRecord, Request};
 use crate::home::status::{Memory, State, Status};
+use crate::text;
 use crate::tree::foreign;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -172,6 +172,13 @@ impl Glance {
             || matches!(self.presence, Presence::Processes(1..))
     }
 
+    /// Whether more output can come without someone starting the campaign again.
+    pub fn may_go_on(&self) -> bool {
+        self.watchdog_alive
+            || self.is_at_work()
+            || matches!(self.condition, Condition::NotStarted | Condition::Elsewhere)
+    }
+
     pub fn updated_at(&self) -> Option<Time> {
         self.status.as_ref().map(|status| status.updated_at)
     }
@@ -243,13 +250,12 @@ impl Condition {
         )
     }
 
-    pub(super) fn style(self) -> Style {
-        let bold = Style::new().bold();
-        match self {
-            Self::Starting | Self::Running | Self::Done => bold.green(),
-            Self::Waiting | Self::Stopping | Self::Paused | Self::Unwatched => bold.yellow(),
-            Self::Stalled | Self::NeedsHuman | Self::Dead | Self::Unknown => bold.red(),
-            Self::NotStarted | Self::Elsewhere => bold,
-        }
+    pub(super) fn cell(self) -> Cell {
+        cell(self.name()).toned(match self {
+            Self::Starting | Self::Running | Self::Done => Tone::Good,
+            Self::Waiting | Self::Stopping | Self::Paused | Self::Unwatched => Tone::Notable,
+            Self::Stalled | Self::NeedsHuman | Self::Dead | Self::Unknown => Tone::Bad,
+            Self::NotStarted | Self::Elsewhere => Tone::Plain,
+        })
     }
 }

@@ -2,14 +2,19 @@
 
 mod cards;
 mod condition;
+pub mod events;
+pub mod feed;
 mod jobs;
+pub mod list;
+pub mod logs;
 mod next;
 mod overview;
 mod paused;
 mod processes;
 mod screen;
-mod sheet;
+pub mod sheet;
 mod timeline;
+pub mod top;
 
 pub use condition::{Condition, Glance};
 pub use jobs::job_table;

@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::cards::CardView;
 use super::condition::{Condition, Glance, Presence};
-use super::text::quoted;
 use crate::home::cards::CardStatus;
 use crate::home::options::Limits;
 use crate::home::outcome::{Finish, Outcome, PauseReason, Trouble};
 use crate::home::status::Status;
+use crate::text::quoted;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Step {

@@ -1,8 +1,8 @@
 //! What a pause did: what fired, what it stopped, and what is uncommitted.
 
 use super::sheet::Sheet;
-use super::text::{self, count, short_sha};
 use crate::home::pause_record::{Evidence, PauseRecord, StopRecord, WorktreeRecord};
+use crate::text::{self, count, short_sha};
 
 const FILES_SHOWN: usize = 8;
 

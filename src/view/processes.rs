@@ -8,10 +8,10 @@ use platform::process::{self, Entry, State};
 use serde::Serialize;
 
 use super::sheet::{Sheet, cell};
-use super::text;
 use crate::clock::Time;
 use crate::home::Home;
 use crate::home::runs::RunnerLock;
+use crate::text;
 use crate::tree::{Site, Tree};
 
 /// Deeper processes are drawn at this depth, or a long chain would push its commands off screen.
@@ -148,7 +148,7 @@ impl Cast<'_> {
 }
 
 /// The processes as a tree, under a line of headings.
-pub fn process_table(processes: &[Process]) -> Vec<String> {
+pub fn process_table(processes: &[Process]) -> Sheet {
     let now = Time::now();
     let mut sheet = Sheet::with_headings(&["PID", "ROLE", "CARD", "AGE", "CPU", "MEM", "COMMAND"]);
     for process in processes {
@@ -167,5 +167,5 @@ pub fn process_table(processes: &[Process]) -> Vec<String> {
             cell(format_args!("{branch}{stopped}{}", process.command)),
         ]);
     }
-    sheet.lines()
+    sheet
 }

@@ -2,13 +2,11 @@
 
 use std::fmt;
 
-use console::style;
-
 use super::condition::Condition;
 use super::overview::Overview;
-use super::sheet::Sheet;
-use super::text::{self, printable};
+use super::sheet::{Cell, Sheet, Tone, cell, paint};
 use super::{cards, jobs, paused};
+use crate::text;
 
 impl fmt::Display for Overview {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -17,7 +15,7 @@ impl fmt::Display for Overview {
             next.fact(step.purpose, &step.command);
         }
         let facts = self.facts().lines().into_iter().map(|line| format!("  {line}"));
-        let top: Vec<_> = std::iter::once(self.headline()).chain(facts).collect();
+        let top: Vec<_> = std::iter::once(paint(&self.headline())).chain(facts).collect();
         let cards = cards::table(&self.cards, &self.glance);
         let blocks = [top.join("\n"), cards.to_string(), next.to_string()];
         let blocks: Vec<_> = blocks.into_iter().filter(|block| !block.is_empty()).collect();
@@ -26,16 +24,15 @@ impl fmt::Display for Overview {
 }
 
 impl Overview {
-    pub(super) fn headline(&self) -> String {
+    pub(super) fn headline(&self) -> Vec<Cell> {
         let glance = &self.glance;
         let since = glance.updated_at().filter(|_| glance.condition.has_ended());
-        format!(
-            "{} {}: {}{}",
-            style(printable(format_args!("[{}]", glance.home.name()))).bold(),
-            glance.condition.style().apply_to(glance.condition.name()),
-            printable(glance.explanation()),
-            since.map(|at| format!(" ({})", text::ago(at, glance.now))).unwrap_or_default(),
-        )
+        let since = since.map(|at| format!(" ({})", text::ago(at, glance.now))).unwrap_or_default();
+        vec![
+            cell(format_args!("[{}] ", glance.home.name())).toned(Tone::Strong),
+            glance.condition.cell(),
+            cell(format_args!(": {}{since}", glance.explanation())),
+        ]
     }
 
     pub(super) fn facts(&self) -> Sheet {

@@ -4,12 +4,25 @@ use std::fmt::{self, Display};
 
 use console::{Style, measure_text_width};
 
-use super::text::printable;
+use crate::text::printable;
+
+const GUTTER: usize = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Notable,
+    Bad,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Cell {
-    text: String,
-    style: Style,
+    pub(super) text: String,
+    pub(super) tone: Tone,
     flush_right: bool,
 }
 
@@ -18,8 +31,8 @@ pub fn cell(text: impl Display) -> Cell {
 }
 
 impl Cell {
-    pub fn styled(self, style: Style) -> Self {
-        Self { style, ..self }
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
     }
 
     pub fn right(self) -> Self {
@@ -45,7 +58,7 @@ impl Sheet {
 
     /// A label and what it says. An empty label carries on from the row above.
     pub fn fact(&mut self, label: &str, text: impl Display) {
-        self.row([cell(label).styled(Style::new().bold()), cell(text)]);
+        self.row([cell(label).toned(Tone::Strong), cell(text)]);
     }
 
     pub fn facts(&mut self, label: &str, texts: impl IntoIterator<Item = impl Display>) {
@@ -55,10 +68,15 @@ impl Sheet {
     }
 
     pub fn lines(&self) -> Vec<String> {
+        self.laid_out().iter().map(|line| paint(line)).collect()
+    }
+
+    /// Each line as cells that follow one another with nothing between them.
+    pub fn laid_out(&self) -> Vec<Vec<Cell>> {
         let Some(first) = self.rows.first() else { return Vec::new() };
         let headings = self.headings.iter().zip(first).map(|(heading, below)| Cell {
             flush_right: below.flush_right,
-            ..cell(heading).styled(Style::new().dim())
+            ..cell(heading).toned(Tone::Faint)
         });
         let headings: Vec<_> = headings.collect();
         let width_of = |row: &[Cell], column: usize| {
@@ -74,16 +92,35 @@ impl Sheet {
     }
 }
 
-fn line(row: &[Cell], widths: &[usize]) -> String {
-    let shown = row.iter().zip(widths).filter(|(_, width)| **width > 0).map(|(cell, width)| {
-        let padding = " ".repeat(width - measure_text_width(&cell.text));
-        match (cell.style.apply_to(&cell.text), cell.flush_right) {
-            _ if cell.text.is_empty() => padding,
-            (text, true) => format!("{padding}{text}"),
-            (text, false) => format!("{text}{padding}"),
+fn line(row: &[Cell], widths: &[usize]) -> Vec<Cell> {
+    let (mut line, mut gap) = (Vec::new(), 0);
+    for (shown, &width) in row.iter().zip(widths).filter(|(_, width)| **width > 0) {
+        let padding = width - measure_text_width(&shown.text);
+        let before = if shown.flush_right { padding } else { 0 };
+        if shown.text.is_empty() {
+            gap += width + GUTTER;
+        } else {
+            line.extend([cell(" ".repeat(gap + before)), shown.clone()]);
+            gap = padding - before + GUTTER;
         }
+    }
+    line
+}
+
+/// In colour only if standard output is a terminal that wants it.
+pub fn paint(line: &[Cell]) -> String {
+    let painted = line.iter().map(|cell| {
+        let style = match cell.tone {
+            Tone::Plain => Style::new(),
+            Tone::Strong => Style::new().bold(),
+            Tone::Faint => Style::new().dim(),
+            Tone::Good => Style::new().green(),
+            Tone::Notable => Style::new().yellow(),
+            Tone::Bad => Style::new().red().bold(),
+        };
+        style.apply_to(&cell.text).to_string()
     });
-    shown.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    painted.collect()
 }
 
 impl Display for Sheet {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::text;
 use crate::clock::Time;
 use crate::home::status::{Activity, Stretch};
+use crate::text;
 
 const BAR_COLUMNS: u32 = 40;
 const LEGEND: [(Activity, char, &str); 3] = [

@@ -1,5 +1,6 @@
 //! Linux.
 
+mod login;
 pub mod process;
 
 use std::io;
@@ -12,6 +13,7 @@ use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 
 use crate::signal::{self, Signal};
 use crate::{Identity, Pid};
+pub use login::login;
 
 pub const KEEP_AWAKE: &[&str] = &[
     "systemd-inhibit",

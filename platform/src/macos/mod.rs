@@ -94,3 +94,7 @@ pub fn own_image() -> io::Result<PathBuf> {
 pub fn cgroup_of(_: Pid) -> io::Result<PathBuf> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "macOS has no cgroups"))
 }
+
+pub fn login() -> crate::machine::Login {
+    crate::machine::Login::Desktop
+}

@@ -1,0 +1,58 @@
+//! Where this process stands with systemd's login manager.
+
+use std::process::Command;
+use std::time::Duration;
+
+use procfs::process::Process;
+
+use crate::machine::{Login, user_id};
+use crate::subprocess;
+
+pub fn login() -> Login {
+    let memberships = Process::myself().and_then(|process| process.cgroups());
+    let paths = memberships.into_iter().flatten().map(|membership| membership.pathname);
+    judge(&paths.collect::<Vec<_>>().join("/"), ask_logind)
+}
+
+fn judge(cgroups: &str, ask: impl Fn(&[&str]) -> Option<bool>) -> Login {
+    let is_in = |prefix, suffix| {
+        cgroups.split('/').any(|unit| unit.starts_with(prefix) && unit.ends_with(suffix))
+    };
+    if is_in("session-", ".scope") {
+        // With no session named, it shows the manager's own properties.
+        Login::Session { kills: ask(&["show-session", "--property=KillUserProcesses"]) }
+    } else if is_in("user@", ".service") {
+        let user = user_id().to_string();
+        Login::UserManager { lingers: ask(&["show-user", &user, "--property=Linger"]) }
+    } else {
+        Login::None
+    }
+}
+
+fn ask_logind(words: &[&str]) -> Option<bool> {
+    let mut loginctl = Command::new("loginctl");
+    let output = subprocess::run(loginctl.args(words).arg("--value"), &[], Duration::from_secs(5));
+    match output.ok()?.stdout.trim_ascii() {
+        b"yes" => Some(true),
+        b"no" => Some(false),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cgroup_says_which_question_to_ask() {
+        let only_linger = |words: &[&str]| Some(words.contains(&"--property=Linger"));
+        let judged = [
+            "/user.slice/user-1000.slice/session-4.scope",
+            "/user.slice/user-1000.slice/user@1000.service/session.slice/run-r1.scope",
+            "/system.slice/cron.service",
+        ]
+        .map(|path| judge(path, only_linger));
+        let session = Login::Session { kills: Some(false) };
+        assert_eq!(judged, [session, Login::UserManager { lingers: Some(true) }, Login::None]);
+    }
+}

@@ -1,0 +1,59 @@
+//! `tribe logs`
+
+use super::choose::{Intent, Selection};
+use super::follow::{self, Following};
+use super::print;
+use crate::home::Home;
+use crate::home::cards::Cards;
+use crate::home::outcome::ExitCode;
+use crate::refusal::{OrRefuse, Refusal};
+use crate::view::feed::Feed;
+use crate::view::logs;
+use crate::view::sheet::paint;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    following: Following,
+    /// Only this card's agent
+    #[arg(long, value_name = "ID")]
+    card: Option<String>,
+    /// Print the bytes as they were written, control characters included
+    #[arg(long)]
+    raw: bool,
+}
+
+pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let home = selection.choose(Intent::Read)?.home;
+    let card = args.card.as_deref();
+    card.map_or(Ok(()), |card| refuse_unknown(&home, card))?;
+    let (mut feed, found) = (Feed::default(), logs::find(&home, card));
+    if found.is_empty() {
+        print::note("There is no log yet.");
+    }
+    if let Some(lines) = args.following.lines() {
+        feed.skip_to_last(found.iter().map(|log| log.path.as_path()), lines)
+            .or_refuse("cannot read the logs", follow::NEXT_STEP)?;
+    }
+    args.following.run(&home, |output, unfinished| {
+        logs::find(&home, card).iter().try_for_each(|log| {
+            feed.read(&log.path, unfinished, |line| {
+                if args.raw {
+                    return output.write_all(line);
+                }
+                let shown = log.render(line, card.is_none());
+                shown.iter().try_for_each(|line| writeln!(output, "{}", paint(line)))
+            })
+        })
+    })
+}
+
+fn refuse_unknown(home: &Home, card: &str) -> Result<(), Refusal> {
+    if Cards::read(home)?.is_some_and(|cards| cards.cards.contains_key(card)) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        format!("this campaign has no card '{card}'"),
+        format!("`{}` lists its cards", home.command("status")),
+    ))
+}

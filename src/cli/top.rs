@@ -1,0 +1,163 @@
+//! `tribe top`. Its keys run tribe's own commands, so a stop outlives the screen that asked for it.
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Sender};
+use std::time::{Duration, Instant};
+
+use platform::inbox::{Inbox, Received};
+use platform::{spawn, subprocess};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
+
+use super::choose::{Intent, Selection};
+use crate::home::Home;
+use crate::home::outcome::ExitCode;
+use crate::home::root::Root;
+use crate::refusal::{OrRefuse, Refusal};
+use crate::view::top::{Detail, Screen};
+use crate::view::{Glance, list};
+
+const REFRESH: Duration = Duration::from_secs(1);
+/// An ended campaign changes little, and its diffstats cost a run of git for each card.
+const REFRESH_AT_REST: Duration = Duration::from_secs(15);
+const TICK: Duration = Duration::from_millis(250);
+/// Longer than a stop with any sensible grace.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(3600);
+
+pub fn run(selection: &Selection) -> Result<ExitCode, Refusal> {
+    if !io::stdout().is_terminal() || !io::stdin().is_terminal() {
+        return Err(Refusal::new(
+            "`tribe top` needs a terminal",
+            "over ssh, pass -t; in a script, use `tribe status --json` or `tribe logs -f`",
+        ));
+    }
+    let root = Root::from_environment()?;
+    let is_named = selection.home.is_some() || selection.campaign.is_some();
+    let selected = match selection.choose(Intent::Read) {
+        Ok(chosen) => chosen.home,
+        Err(refusal) if is_named => return Err(refusal),
+        Err(refusal) => list::glances(&root.all_campaigns()).first().ok_or(refusal)?.home.clone(),
+    };
+    let shown = ratatui::try_init().and_then(|terminal| Top::new(root, selected).show(terminal));
+    let _ = ratatui::try_restore();
+    shown.or_refuse("cannot use the terminal", "use `tribe status` instead")?;
+    Ok(ExitCode::Done)
+}
+
+struct Top {
+    root: Root,
+    /// The first selection, which may lie outside the root.
+    named: Home,
+    campaigns: Vec<Glance>,
+    detail: Detail,
+    message: String,
+    is_confirming: bool,
+}
+
+impl Top {
+    fn new(root: Root, named: Home) -> Self {
+        let (detail, message) = (Detail::gather(&named), String::new());
+        let mut top =
+            Self { root, named, campaigns: Vec::new(), detail, message, is_confirming: false };
+        top.refresh();
+        top
+    }
+
+    fn show(mut self, mut terminal: DefaultTerminal) -> io::Result<()> {
+        let mut signals = Inbox::open(&[Received::Terminate, Received::Interrupt])?;
+        let (report, reports) = mpsc::channel();
+        let mut refreshed = Instant::now();
+        while signals.take().is_empty() {
+            let result = reports.try_recv().map(|result| self.message = result);
+            if result.is_ok() || refreshed.elapsed() >= REFRESH {
+                self.refresh();
+                refreshed = Instant::now();
+            }
+            let Self { campaigns, detail, message, .. } = &self;
+            let screen = Screen { campaigns, selected: self.position(), detail, message };
+            terminal.draw(|frame| screen.draw(frame))?;
+
+            let event = event::poll(TICK)?.then(event::read).transpose()?;
+            match event.and_then(|event| event.as_key_press_event()) {
+                Some(key) if is_quit(key) => break,
+                Some(key) => self.press(key.code, &report),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn refresh(&mut self) {
+        let mut homes = self.root.all_campaigns();
+        let selected = self.detail.glance().home.clone();
+        for home in [&self.named, &selected] {
+            if !homes.contains(home) {
+                homes.push(home.clone());
+            }
+        }
+        self.campaigns = list::glances(&homes);
+        let (shown, latest) = (self.detail.glance(), &self.campaigns[self.position()]);
+        let is_unchanged = latest.condition.has_ended()
+            && (latest.condition, latest.updated_at()) == (shown.condition, shown.updated_at())
+            && latest.now.since(shown.now) < REFRESH_AT_REST;
+        if !is_unchanged {
+            self.detail = Detail::gather(&selected);
+        }
+    }
+
+    fn position(&self) -> usize {
+        let selected = &self.detail.glance().home;
+        self.campaigns.iter().position(|glance| glance.home == *selected).unwrap_or(0)
+    }
+
+    fn press(&mut self, key: KeyCode, report: &Sender<String>) {
+        let was_confirming = std::mem::take(&mut self.is_confirming);
+        let home = self.detail.glance().home.clone();
+        self.message = match key {
+            KeyCode::Char('y') if was_confirming => start(home, "pause now", report),
+            _ if was_confirming => String::new(),
+            KeyCode::Char('p') => {
+                self.is_confirming = true;
+                format!("Stop '{}' now, in the middle of its task? (y/n)", home.name())
+            }
+            KeyCode::Char('t') => start(home, "pause next-task", report),
+            KeyCode::Char('c') => start(home, "pause cancel", report),
+            KeyCode::Char('r') => start(home, "resume --detach", report),
+            KeyCode::Up | KeyCode::Char('k') => return self.select(-1),
+            KeyCode::Down | KeyCode::Char('j') => return self.select(1),
+            _ => return,
+        };
+    }
+
+    fn select(&mut self, step: isize) {
+        let neighbour = self.position().checked_add_signed(step);
+        if let Some(glance) = neighbour.and_then(|index| self.campaigns.get(index)) {
+            self.detail = Detail::gather(&glance.home);
+            self.message.clear();
+        }
+    }
+}
+
+fn is_quit(key: KeyEvent) -> bool {
+    key.code == KeyCode::Char('q')
+        || (key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL))
+}
+
+/// Runs `tribe <words>` meanwhile, and reports the first line that it prints.
+fn start(home: Home, words: &'static str, report: &Sender<String>) -> String {
+    let report = report.clone();
+    std::thread::spawn(move || {
+        let ran = spawn::ourselves().and_then(|mut tribe| {
+            tribe.args(words.split(' ')).arg("--home").arg(home.path());
+            subprocess::run(&mut tribe, &[], COMMAND_PATIENCE)
+        });
+        let said = match ran {
+            Ok(output) if output.status.success() => [output.stdout, output.stderr].concat(),
+            Ok(output) => [output.stderr, output.stdout].concat(),
+            Err(error) => format!("error: cannot run tribe: {error}").into_bytes(),
+        };
+        let said = String::from_utf8_lossy(&said);
+        let _ = report.send(said.lines().next().unwrap_or_default().to_owned());
+    });
+    format!("Running `tribe {words}`…")
+}

@@ -1,0 +1,93 @@
+//! The checks of git and the agents.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use super::Check;
+use crate::git::Repo;
+
+/// The first to read `GIT_CONFIG_PARAMETERS` in the form that the commit gate writes.
+const OLDEST_GIT: [u32; 2] = [2, 31];
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Agent {
+    program: &'static str,
+    package: &'static str,
+}
+
+pub const CLAUDE: Agent = Agent { program: "claude", package: "@anthropic-ai/claude-code" };
+pub const CODEX: Agent = Agent { program: "codex", package: "@openai/codex" };
+
+pub fn git() -> Check {
+    let [major, minor] = OLDEST_GIT;
+    let fix = format!("install git {major}.{minor} or later");
+    match version("git") {
+        Ok(Some(said)) if numbers(&said).is_some_and(|found| found < OLDEST_GIT) => {
+            Check::problem("git", format!("{said}, which is too old for an exact pause"), fix)
+        }
+        Ok(Some(said)) => Check::ok("git", said),
+        Ok(None) => Check::problem("git", "not on the PATH", fix),
+        Err(why) => Check::problem("git", why, fix),
+    }
+}
+
+/// An agent that cannot commit can finish no task.
+pub fn identity(folder: &Path) -> Check {
+    let name = "repository";
+    let Ok(Some(repo)) = Repo::discover(folder) else {
+        return Check::warning(
+            name,
+            format!("{} is in none, so there are no cards or pauses at a commit", folder.display()),
+            "run this in a git repository, or pass --repo",
+        );
+    };
+    let root = repo.root().display();
+    match repo.git().args(["var", "GIT_COMMITTER_IDENT"]).text() {
+        Ok(ident) => {
+            let committer = ident.split_inclusive('>').next().unwrap_or_default();
+            Check::ok(name, format!("{root}, committing as {committer}"))
+        }
+        Err(_) => Check::warning(
+            name,
+            format!("git cannot say who would commit in {root}"),
+            "set user.name and user.email with `git config --global`",
+        ),
+    }
+}
+
+/// `wanted` is the agent that the built-in runner would use.
+pub fn agent(Agent { program, package }: Agent, wanted: Option<&str>) -> Check {
+    let install = format!("run `npm install --global {package}`");
+    match version(program) {
+        Ok(Some(said)) => Check::ok(program, said),
+        Ok(None) if wanted == Some(program) => Check::warning(
+            program,
+            "not on the PATH, and `tribe run` would use it",
+            format!("{install}, or set `agent` or `executor`"),
+        ),
+        Ok(None) => Check::ok(program, "not on the PATH, and not needed"),
+        Err(why) => Check::warning(program, why, install),
+    }
+}
+
+/// None if there is no such program.
+fn version(program: &str) -> Result<Option<String>, String> {
+    let first_line = |bytes: &[u8]| {
+        String::from_utf8_lossy(bytes).lines().next().unwrap_or_default().trim().to_owned()
+    };
+    let failed = |why: String| Err(format!("`{program} --version` failed: {why}"));
+    match platform::subprocess::run(Command::new(program).arg("--version"), &[], PATIENCE) {
+        Ok(output) if output.status.success() => Ok(Some(first_line(&output.stdout))),
+        Ok(output) => failed(format!("{} ({})", first_line(&output.stderr), output.status)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => failed(error.to_string()),
+    }
+}
+
+/// From such as `git version 2.39.5 (Apple Git-154)`.
+fn numbers(said: &str) -> Option<[u32; 2]> {
+    let mut parts = said.strip_prefix("git version ")?.split('.').map(str::parse);
+    Some([parts.next()?.ok()?, parts.next()?.ok()?])
+}

@@ -5,5 +5,6 @@
 #[macro_use]
 mod harness;
 
+mod real_agents;
 mod sandbox;
 mod waits;

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::scene::{assert_has, refusal_in};
-use crate::harness::{Sandbox, fixture, read_lines};
+use super::scene::refusal_in;
+use crate::harness::{Sandbox, assert_has, fixture, read_lines};
 
 fn task(id: &str, kind: &str, command: &str) -> Value {
     json!({"id": id, "type": kind, "status": "running", "description": command})

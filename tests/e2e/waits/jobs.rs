@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::scene::{FINISH, FLAG, assert_has, refusal_in};
-use crate::harness::{Sandbox, fixture, quote, wait_for_file};
+use super::scene::{FINISH, FLAG, refusal_in};
+use crate::harness::{Sandbox, assert_has, fixture, quote, wait_for_file};
 
 /// Each card's id, which is also its job's name, and how it leaves that job behind.
 const FORMS: [(&str, &str); 7] = [

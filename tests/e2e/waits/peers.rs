@@ -1,7 +1,7 @@
 //! Cards that wait on each other.
 
-use super::scene::{FINISH, assert_has};
-use crate::harness::Sandbox;
+use super::scene::FINISH;
+use crate::harness::{Sandbox, assert_has};
 
 const ON_A_PEER: &str = "tribe waiting set --reason 'its schema' --resolver peer";
 

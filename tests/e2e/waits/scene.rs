@@ -1,11 +1,10 @@
 //! Cards whose executors take scripted turns, and jobs that end when the test says so.
 
 use std::fmt::Write;
-use std::fs;
 
 use serde_json::Value;
 
-use crate::harness::{Sandbox, quote, wait_for, wait_for_file};
+use crate::harness::{Sandbox, fixture, quote, wait_for};
 
 /// A turn that finishes the card.
 pub const FINISH: &str = "commit-tasks";
@@ -38,7 +37,7 @@ impl Sandbox {
 
     #[track_caller]
     pub(super) fn start_cards(&self, options: &str) {
-        self.install(crate::harness::fixture("executors/commit-tasks"));
+        self.install(fixture("executors/commit-tasks"));
         self.install_job();
         self.script(
             "executor",
@@ -50,15 +49,6 @@ impl Sandbox {
         self.supervise(format!("--detach --executor executor {options}")).exits(0);
     }
 
-    pub(super) fn install_job(&self) {
-        let started = format!(": >{}/\"started-$1\"", quote(self.path()));
-        self.script("job", &format!("{started}; await \"end-$1\"; exit \"${{2-0}}\""));
-    }
-
-    pub(super) fn end_job(&self, name: &str) {
-        self.write(format!("end-{name}"), "");
-    }
-
     /// Waits for the card's `n`th turn to begin, counting from 1.
     #[track_caller]
     pub(super) fn prompt(&self, card: &str, n: usize) -> String {
@@ -67,24 +57,6 @@ impl Sandbox {
 
     pub(super) fn turns(&self, card: &str) -> usize {
         (1..).take_while(|n| self.join(format!("prompt-{card}-{n}")).exists()).count()
-    }
-
-    /// Waits for a file that a turn leaves.
-    #[track_caller]
-    pub(super) fn left(&self, file: &str) -> String {
-        wait_for_file(self.join(file));
-        fs::read_to_string(self.join(file)).unwrap()
-    }
-
-    /// Until no card is in a turn, and the runner only waits.
-    #[track_caller]
-    pub(super) fn wait_until_idle(&self) {
-        wait_for_file(self.home().join(".runner.idle"));
-    }
-
-    #[track_caller]
-    pub(super) fn listed(&self, command: &str) -> Vec<Value> {
-        self.tribe(format!("{command} --json")).exits(0).json().as_array().unwrap().clone()
     }
 
     pub(super) fn notices(&self, kind: &str) -> Vec<Value> {
@@ -104,9 +76,4 @@ pub fn refusal_in(answer: &str) -> String {
     let parsed: Value = serde_json::from_str(answer).expect("the hook allowed the turn to end");
     assert_eq!(parsed["decision"], "block");
     parsed["reason"].as_str().unwrap().to_owned()
-}
-
-#[track_caller]
-pub fn assert_has(text: &str, part: &str) {
-    assert!(text.contains(part), "expected {part:?} in:\n{text}");
 }

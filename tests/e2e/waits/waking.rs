@@ -1,7 +1,7 @@
 //! The built-in runner waits for a card's jobs, and wakes its agent.
 
-use super::scene::{FINISH, FLAG, assert_has};
-use crate::harness::{Sandbox, Signal, is_alive, read_lines, signal, wait_until};
+use super::scene::{FINISH, FLAG};
+use crate::harness::{Sandbox, Signal, assert_has, is_alive, read_lines, signal, wait_until};
 
 fn first_job(sandbox: &Sandbox) -> i32 {
     sandbox.listed("jobs")[0]["pid"].as_i64().unwrap().try_into().unwrap()

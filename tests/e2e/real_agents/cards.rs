@@ -1,0 +1,47 @@
+//! Each agent as the built-in runner's executor.
+
+use serde_json::json;
+
+use super::mock::{Mock, TOKENS_A_REPLY};
+use super::{assert_nothing_is_left, subjects, with_a_card};
+use crate::harness::{assert_has, quote};
+
+/// Returns the usage that `status` reports after four replies, in three processes.
+fn builds_a_card_across_an_exact_pause(agent: &str) -> serde_json::Value {
+    let mut sandbox = with_a_card(4);
+    // Codex runs a login shell, which sets its own PATH.
+    let program = quote(sandbox.join("bin/commit-tasks"));
+    let commit = |remark| json!({"bash": format!("{program} # {remark}")});
+    let steps =
+        json!([commit("before the pause"), {"text": "later"}, commit("after"), {"text": "done"}]);
+    let mock = Mock::serve(&mut sandbox, agent, steps);
+    let session = || sandbox.home().json("campaign-state.json")["cards"]["A"]["sessionId"].clone();
+
+    sandbox.tribe("pause after-task 2").exits(0);
+    sandbox.supervise(format!("--agent {agent}")).exits(12);
+    assert_nothing_is_left(&sandbox);
+    assert_eq!(subjects(&sandbox), ["Task 1", "Task 2"]);
+    assert_eq!(sandbox.repo_at(sandbox.home().join("worktrees/A")).porcelain(), "");
+    let paused = session();
+
+    sandbox.tribe("resume").exits(0);
+    assert_eq!(subjects(&sandbox), ["Task 1", "Task 2", "Task 3", "Task 4"]);
+    assert!(paused.is_string() && session() == paused);
+    assert_eq!(mock.requests().len(), 4);
+    assert_has(&mock.heard(4), "# before the pause");
+    sandbox.tribe("status --json").exits(0).json()["usage"].take()
+}
+
+#[test]
+#[ignore = "ci/agents runs it"]
+fn claude_builds_a_card_across_an_exact_pause() {
+    let usage = builds_a_card_across_an_exact_pause("claude");
+    assert_eq!(usage["tokens"], 4 * TOKENS_A_REPLY, "{usage}");
+}
+
+#[test]
+#[ignore = "ci/agents runs it"]
+fn codex_builds_a_card_across_an_exact_pause() {
+    let usage = builds_a_card_across_an_exact_pause("codex");
+    assert_eq!(usage["tokens"], 4 * TOKENS_A_REPLY, "{usage}");
+}

@@ -7,4 +7,5 @@ mod harness;
 
 mod real_agents;
 mod sandbox;
+mod view;
 mod waits;

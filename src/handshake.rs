@@ -34,16 +34,21 @@ pub fn start<Reply: DeserializeOwned>(
         ours.write_all(&serde_json::to_vec(order)?)?;
         std::io::Result::Ok((child, ours))
     };
-    let (mut child, ours) = begin().or_refuse("cannot start a process of tribe's", NEXT_STEP)?;
+    let (child, ours) = begin().or_refuse("cannot start a process of tribe's", NEXT_STEP)?;
     match next_value::<Result<Reply, Refusal>>(ours) {
         Ok(Ok(reply)) => Ok((child, reply)),
         Ok(Err(refusal)) => {
-            platform::ExitWatch::pause_for(platform::Pid::of_child(&child), Duration::from_secs(1));
-            let _ = child.try_wait();
+            see_off(child);
             Err(refusal)
         }
         Err(error) => Err(error).or_refuse("a process of tribe's failed as it started", NEXT_STEP),
     }
+}
+
+/// For a child that has answered and has nothing more to do.
+pub fn see_off(mut child: Child) {
+    platform::ExitWatch::pause_for(platform::Pid::of_child(&child), Duration::from_secs(1));
+    let _ = child.try_wait();
 }
 
 /// In the child: the order.

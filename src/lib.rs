@@ -19,3 +19,4 @@ pub mod text;
 pub mod tree;
 pub mod view;
 pub mod waits;
+pub mod watchdog;

@@ -24,6 +24,12 @@ impl Place {
     }
 }
 
+/// A clock that all processes share, which stops while the machine sleeps and is never set.
+pub fn time_awake() -> std::time::Duration {
+    let now = nix::time::clock_gettime(nix::time::ClockId::from_raw(os::AWAKE_CLOCK));
+    now.map(Into::into).unwrap_or_default()
+}
+
 pub fn user_id() -> u32 {
     nix::unistd::geteuid().as_raw()
 }

@@ -14,6 +14,13 @@ pub enum Exit {
     Signal(i32),
 }
 
+impl Exit {
+    /// Also as a shell reports it of its child.
+    pub fn is_by_sigterm(self) -> bool {
+        self == Self::Signal(libc::SIGTERM) || self == Self::Code(128 + libc::SIGTERM)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reaped {
     Child(Pid, Exit),

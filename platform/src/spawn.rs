@@ -32,9 +32,14 @@ pub fn withhold_inherited_descriptors() -> io::Result<()> {
     Ok(())
 }
 
-/// This very program, even if an upgrade has since replaced its file.
+/// A path by which a child of ours can run this very program, even if an upgrade has since
+/// replaced its file.
+pub fn own_path() -> io::Result<std::path::PathBuf> {
+    crate::os::own_image()
+}
+
 pub fn ourselves() -> io::Result<Command> {
-    let mut command = Command::new(crate::os::own_image()?);
+    let mut command = Command::new(own_path()?);
     command.arg0("tribe");
     Ok(command)
 }

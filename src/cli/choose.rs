@@ -1,5 +1,6 @@
 //! Which campaign a command is about.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -63,6 +64,7 @@ impl Selection {
             None => self.under_the_root(intent)?,
         };
 
+        refuse_another_users(&home, intent)?;
         let is_new = !home.path().exists();
         match intent {
             Intent::Read | Intent::Act if is_new => return Err(no_campaign_at(&home)),
@@ -87,7 +89,8 @@ impl Selection {
         }
 
         let launched_in = || Some(Launch::read(&home).ok()??.repo);
-        let known = (intent != Intent::Create).then(|| launched_in().or(recorded.map(|it| it.folder)));
+        let known =
+            (intent != Intent::Create).then(|| launched_in().or(recorded.map(|it| it.folder)));
         let folder = match known.flatten() {
             Some(folder) => folder,
             None if is_stated => self.workplace()?.folder,
@@ -149,6 +152,20 @@ pub fn no_campaign_at(home: &Home) -> Refusal {
         format!("there is no campaign at {}", home.path().display()),
         "`tribe ls` lists the campaigns; `tribe run` or `tribe supervise` starts one",
     )
+}
+
+/// A home that we cannot see into would look empty, and files of ours would lock its owner out.
+fn refuse_another_users(home: &Home, intent: Intent) -> Result<(), Refusal> {
+    let cause = match home.watchdog_dir().metadata() {
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+            format!("cannot read the home {}: {error}", home.path().display())
+        }
+        Ok(found) if found.uid() != platform::machine::user_id() && intent != Intent::Read => {
+            format!("the home {} belongs to the user {}", home.path().display(), found.uid())
+        }
+        Ok(_) | Err(_) => return Ok(()),
+    };
+    Err(Refusal::new(cause, "run this command as the user who started the campaign"))
 }
 
 fn refuse_another(home: &Home, recorded: &Workplace, here: &Workplace) -> Result<(), Refusal> {

@@ -1,6 +1,14 @@
 //! The command line: a file for each command, which parses, calls and prints.
 
+mod attend;
+mod audience;
 mod choose;
+mod internal;
+mod pause;
+mod resume;
+mod supervise;
+mod verify_empty;
+mod wait;
 mod completions;
 mod defaults;
 mod doctor;
@@ -35,6 +43,17 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Launch a runner, and watch over it until it is done, paused or needs you
+    Supervise(Box<supervise::Args>),
+    /// Stop a campaign, at once or at a commit
+    #[command(subcommand)]
+    Pause(pause::Args),
+    /// Carry on from a pause, a crash or a reboot
+    Resume(Box<resume::Args>),
+    /// Ask the kernel whether any process of a campaign remains
+    VerifyEmpty(verify_empty::Args),
+    /// Block until a campaign ends, and exit as its watchdog did
+    Wait(wait::Args),
     /// Show how a campaign stands, what it has cost and what to type next
     Status(status::Args),
     /// List every campaign under the root
@@ -59,15 +78,11 @@ enum Command {
     Completions(completions::Args),
     /// Print the command reference as Markdown
     Manual(manual::Args),
-    #[command(name = "__keeper", hide = true)]
-    Keeper,
 }
 
 pub fn main() -> std::process::ExitCode {
-    // A keeper lives as long as its campaign, and the parser would double its memory.
-    if std::env::args_os().nth(1).is_some_and(|word| word == "__keeper") {
-        crate::tree::keeper::main();
-        return std::process::ExitCode::SUCCESS;
+    if let Some(code) = internal::run() {
+        return code;
     }
     let code = match parse() {
         Ok(cli) => cli.and_then(run).unwrap_or_else(|refusal| print::refusal(&refusal)),
@@ -89,6 +104,11 @@ fn parse() -> Result<Result<Cli, Refusal>, clap::Error> {
 
 fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
     match command {
+        Command::Supervise(args) => supervise::run(*args, &selection),
+        Command::Pause(args) => pause::run(args, &selection),
+        Command::Resume(args) => resume::run(*args, &selection),
+        Command::VerifyEmpty(args) => verify_empty::run(args, &selection),
+        Command::Wait(args) => wait::run(args, &selection),
         Command::Status(args) => status::run(args, &selection),
         Command::Ps(args) => ps::run(args, &selection),
         Command::Ls(args) => ls::run(args),
@@ -101,6 +121,5 @@ fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
         Command::Jobs(args) => jobs::run(args, &selection),
         Command::Waiting(args) => waiting::run(args, &selection),
         Command::Hook(args) => hook::run(args, &selection),
-        Command::Keeper => selection.choose(choose::Intent::Read).map(|_| ExitCode::Done),
     }
 }

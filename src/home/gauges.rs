@@ -36,6 +36,11 @@ pub struct Life {
     pub silence: Duration,
     pub log_bytes: u64,
     pub cpu: Duration,
+    /// How long ago `cpu` was read.
+    pub cpu_window: Duration,
+    /// When the latest look was, by the clock that stops while the machine sleeps.
+    pub awake: Duration,
+    pub is_limit_reported: bool,
     /// A digest of the repository's files, which is cheap, and one of its tips, which is exact.
     pub refs: u64,
     pub tips: u64,

@@ -1,6 +1,6 @@
 //! `watchdog/launch.json`: all that `resume` needs to start the runner from another shell.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +12,10 @@ use super::options::Options;
 #[serde(rename_all = "camelCase")]
 pub struct Launch {
     pub v: u32,
-    /// The folder that the runner runs in.
     pub repo: PathBuf,
+    /// Where the runner runs, if not in `repo`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<PathBuf>,
     /// None for the built-in runner.
     pub command: Option<Vec<String>>,
     pub options: Options,
@@ -29,7 +31,11 @@ impl Launch {
     pub fn new(repo: PathBuf, command: Option<Vec<String>>, options: Options) -> Self {
         let path = std::env::var("PATH").ok();
         let unknown = UnknownKeys::new();
-        Self { v: 1, repo, command, options, path, credentials: Vec::new(), unknown }
+        Self { v: 1, repo, folder: None, command, options, path, credentials: Vec::new(), unknown }
+    }
+
+    pub fn working_folder(&self) -> &Path {
+        self.folder.as_ref().unwrap_or(&self.repo)
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -53,8 +53,29 @@ impl Request {
         file::read(&Self::file(home))
     }
 
-    pub fn write(&self, home: &Home) -> Result<(), FileError> {
+    pub fn replace(&self, home: &Home) -> Result<(), FileError> {
+        Self::keep_if_damaged(home)?;
         file::write(&Self::file(home), self)
+    }
+
+    /// For a caller that waits until the pause itself is on disk.
+    pub fn replace_unsynced(&self, home: &Home) -> Result<(), FileError> {
+        Self::keep_if_damaged(home)?;
+        file::write_unsynced(&Self::file(home), self)
+    }
+
+    /// The words after `tribe pause`.
+    pub fn as_typed(&self) -> String {
+        let when = serde_json::json!(self.when);
+        let words = when.as_str().into_iter().chain(self.value.as_deref());
+        words.collect::<Vec<_>>().join(" ")
+    }
+
+    fn keep_if_damaged(home: &Home) -> Result<(), FileError> {
+        match Self::read(home) {
+            Err(FileError::Damaged { path, .. }) => file::set_aside(&path).map(drop),
+            Ok(_) | Err(_) => Ok(()),
+        }
     }
 }
 
@@ -95,6 +116,14 @@ impl Pause {
         match self {
             Self::Recorded(record) => &record.request,
             Self::Fired { request, .. } | Self::Armed { request } => request,
+        }
+    }
+
+    pub fn signal(&self) -> Option<&Signal> {
+        match self {
+            Self::Recorded(record) => record.signal.as_ref(),
+            Self::Fired { signal, .. } => Some(signal),
+            Self::Armed { .. } => None,
         }
     }
 

@@ -8,7 +8,7 @@ use super::Home;
 use super::file::{self, FileError, UnknownKeys};
 use super::outcome::{Outcome, Terminal};
 use super::pause_record::Pause;
-use super::standing::{Counters, Standing};
+use super::standing::{Cause, Counters, Standing};
 use crate::clock::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +96,7 @@ pub struct Memory {
     pub standing: Standing,
     /// The number of the latest launch, and of its log.
     pub attempt: u32,
+    pub cause: Cause,
     /// When that launch was made.
     pub launched_at: Option<Time>,
     /// Each stretch lasts until the next begins. It spans resumes.

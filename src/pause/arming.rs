@@ -71,7 +71,7 @@ pub fn arm(
         let under_way = GitProcess::among(&gits::entries(&members()), repo);
         let claimed = under_way.iter().filter_map(GitProcess::committing_on).collect();
         let baseline = save_baseline(home, repo, request, claimed)?;
-        request.write(home)?;
+        request.replace(home)?;
         Ok::<_, Refusal>(baseline)
     };
     let baseline = arm().inspect_err(|_| {

@@ -38,11 +38,10 @@ impl From<JudgeError> for Refusal {
 }
 
 /// The signal of the waiting request, if it has landed. Once given, the answer does not change.
-pub fn judge(home: &Home, repo: &Repo) -> Result<Option<Signal>, JudgeError> {
-    let Some(request) = Request::read(home)?.filter(Request::is_waiting) else { return Ok(None) };
-    let Some(baseline) = Baseline::of(home, &request)? else {
-        // It may have been replaced or cancelled between the two reads.
-        if Request::read(home)?.as_ref() != Some(&request) {
+pub fn judge(home: &Home, repo: &Repo, request: &Request) -> Result<Option<Signal>, JudgeError> {
+    let Some(baseline) = Baseline::of(home, request)? else {
+        // It may have been replaced or cancelled since it was read.
+        if Request::read(home)?.as_ref() != Some(request) {
             return Ok(None);
         }
         let cause = "the branch tips that were saved with the pause request are missing";

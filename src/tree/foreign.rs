@@ -20,7 +20,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(1);
 pub fn campaign_tree(home: &Home) -> Result<Tree, Elsewhere> {
     let site = Site::of_campaign(home);
     let own = Tree::find(&site)?;
-    let (runner, watchdog) = (runner(home), watchdog(home));
+    let (runner, watchdog) = (runner(home), watchdog(home).or(own.live_foreign_watchdog()));
     let is_same = own.is_foreign() && (own.runner() == runner || runner.is_none());
     if (runner.is_none() && watchdog.is_none()) || (is_same && own.record.watchdog == watchdog) {
         return Ok(own);

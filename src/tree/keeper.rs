@@ -23,6 +23,8 @@ use crate::home::pause_record::Evidence;
 use crate::refusal::{OrRefuse, Refusal};
 use crate::{crash_point, handshake};
 
+pub const SUBCOMMAND: &str = "__keeper";
+
 const OWNER_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 const SCAN_INTERVAL: Duration = Duration::from_millis(250);
 /// A build forks thousands of times a second, and each scan reads the whole process table.

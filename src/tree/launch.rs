@@ -41,7 +41,7 @@ pub fn launch(
             None => keeper.env_remove(name),
         };
     }
-    spec.site.mark_keeper(keeper.arg("__keeper"));
+    spec.site.mark_keeper(keeper.arg(super::keeper::SUBCOMMAND));
     let (child, ()) = handshake::start(&mut keeper, &(spec, Pid::current()))?;
     Ok((Tree { site: spec.site.clone(), record: journal::read(&spec.site) }, child))
 }

@@ -11,12 +11,13 @@ mod stage;
 pub mod stop;
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use platform::cgroup::Cgroup;
 use platform::machine::Place;
 use platform::process::{self, Entry};
 use platform::reap::Exit;
-use platform::{Identity, Lock, Pid};
+use platform::{Holder, Identity, Lock, Pid};
 
 use crate::home::pause_record::Evidence;
 use crate::refusal::Refusal;
@@ -24,6 +25,8 @@ use census::{Census, Criteria};
 use journal::{Line, Opening, Record};
 pub use launch::{Spec, launch, probe};
 pub use site::Site;
+
+const LAUNCH_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -55,9 +58,8 @@ impl Tree {
     /// recognised by the marks in its processes' environments.
     pub fn find(site: &Site) -> Result<Self, Elsewhere> {
         let tree = |record| Ok(Self { site: site.clone(), record });
-        let holder = Lock::holder(&site.lock()).ok().flatten();
+        let (holder, record) = Self::read_once_launched(site);
         let is_held_by = |keeper: Identity| holder.is_some_and(|held| held.pid == Some(keeper.pid));
-        let record = journal::read(site);
         // A copied home has another home's journal. A moved one still has its keeper's lock.
         let Some(opening) = record.opening.as_ref().filter(|opening| {
             opening.mark == site.mark() || opening.keeper.is_some_and(is_held_by)
@@ -82,6 +84,25 @@ impl Tree {
         match whereabouts {
             Some(whereabouts) => Err(Elsewhere { whereabouts, journal: site.journal() }),
             None => tree(record.without_processes()),
+        }
+    }
+
+    /// A keeper whose launcher has just died may hold the lock and not yet have started its command.
+    fn read_once_launched(site: &Site) -> (Option<Holder>, Record) {
+        let begun = Instant::now();
+        loop {
+            let holder = Lock::holder(&site.lock()).ok().flatten();
+            let record = journal::read(site);
+            let named = record.opening.as_ref().and_then(|opening| opening.keeper);
+            let is_launching =
+                holder.and_then(|it| process::entry(it.pid?)).is_some_and(|keeper| {
+                    let age = process::started_at(keeper.id).elapsed().unwrap_or_default();
+                    (named != Some(keeper.id) || record.runner.is_none()) && age < LAUNCH_PATIENCE
+                });
+            if !is_launching || begun.elapsed() > LAUNCH_PATIENCE {
+                return (holder, record);
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -225,7 +246,7 @@ impl Tree {
     }
 
     /// The processor time that the members have used, as far as it can still be read.
-    pub fn cpu(&self) -> std::time::Duration {
+    pub fn cpu(&self) -> Duration {
         self.cgroup().and_then(|cgroup| cgroup.cpu()).unwrap_or_else(|| {
             let keeper = self.keeper().and_then(process::alive);
             let members = self.entries().unwrap_or_default();

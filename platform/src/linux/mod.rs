@@ -23,6 +23,8 @@ pub const KEEP_AWAKE: &[&str] = &[
     "--mode=block",
 ];
 
+pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+
 /// Without it, `waitpid` overlooks a child that `clone` made with another exit signal.
 pub const WAIT_FOR_EVERY_KIND: libc::c_int = libc::__WALL;
 

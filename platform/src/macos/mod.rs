@@ -16,6 +16,8 @@ use crate::{Identity, Pid};
 
 pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-i"];
 
+pub const AWAKE_CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
+
 pub const WAIT_FOR_EVERY_KIND: libc::c_int = 0;
 
 const AT_ONCE: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 0 };

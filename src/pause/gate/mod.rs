@@ -17,6 +17,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use config::VARIABLE;
 pub(super) use hold::is_holding;
 pub use hook::run;
 

@@ -1,0 +1,61 @@
+//! Running a watchdog for `supervise` or `resume`, and saying what came of it.
+
+use super::audience::Console;
+use super::print;
+use crate::crash_point;
+use crate::home::Home;
+use crate::home::outcome::{ExitCode, Outcome};
+use crate::home::pause_record::Request;
+use crate::refusal::Refusal;
+use crate::text::printable;
+use crate::view;
+use crate::watchdog::{self, Errand, Order, Report, detach};
+
+pub fn attend(order: &Order, detached: bool) -> Result<ExitCode, Refusal> {
+    let home = &order.home;
+    let report = if detached {
+        let answer = detach::start(order)?;
+        answer.warnings.iter().for_each(print::warning);
+        let Some(report) = answer.report else {
+            print::line(started(home));
+            return Ok(ExitCode::Done);
+        };
+        report
+    } else {
+        crash_point::set_role("watchdog");
+        platform::spawn::withhold_inherited_descriptors().ok();
+        watchdog::serve(order, &mut Console::open(home))?
+    };
+
+    let once = order.errand == Errand::Supervise { once: true };
+    let outcome = match report {
+        Report::Held(_) if once => {
+            print::line("Another watchdog is following this campaign.");
+            return Ok(ExitCode::StillRunning);
+        }
+        Report::Held(pid) => {
+            let which = pid.map_or("in another container".into(), |pid| format!("pid {pid}"));
+            return Err(Refusal::new(
+                format!("this campaign already has a watchdog ({which})"),
+                "`tribe status` shows it, `tribe wait` follows it and `tribe pause now` stops it",
+            ));
+        }
+        Report::Declined(None) => return Ok(ExitCode::Done),
+        Report::Declined(Some(outcome)) => {
+            print::note("Nothing was started.");
+            outcome
+        }
+        Report::Ended(outcome) => outcome,
+    };
+    // A request cannot wait for the next visit from cron.
+    if matches!(outcome, Outcome::Running(_)) && Request::read(home)?.is_some() {
+        detach::start(&Order::new(home, &order.folder, Errand::Guard))?;
+    }
+    print::line(view::summary(home));
+    Ok(outcome.exit_code())
+}
+
+fn started(home: &Home) -> String {
+    let [status, pause] = ["status", "pause now"].map(|words| printable(home.command(words)));
+    format!("The watchdog is running in the background.\n  To look: {status}\n  To stop: {pause}")
+}

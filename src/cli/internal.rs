@@ -1,0 +1,27 @@
+//! The commands by which tribe starts its own processes. They bypass the parser, which would add to
+//! the memory of those that live long, and to the time of those that git waits for.
+
+use std::process::ExitCode;
+
+use super::print;
+use crate::home::Home;
+use crate::pause::gate;
+use crate::tree::keeper;
+use crate::watchdog::{detach, notify};
+
+/// None if the command line is not one of them.
+pub fn run() -> Option<ExitCode> {
+    let mut words = std::env::args_os().skip(1);
+    match words.next()?.to_str()? {
+        keeper::SUBCOMMAND => keeper::main(),
+        detach::SUBCOMMAND => detach::main(),
+        notify::SUBCOMMAND => notify::main(),
+        gate::SUBCOMMAND => {
+            let (home, hook) = (Home::at(words.next()?.as_ref()), words.next()?);
+            let code = gate::run(&home, hook.to_str()?, &words.collect::<Vec<_>>());
+            return Some(code.unwrap_or_else(|refusal| print::refusal(&refusal) as u8).into());
+        }
+        _ => return None,
+    }
+    Some(ExitCode::SUCCESS)
+}

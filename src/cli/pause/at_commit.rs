@@ -1,0 +1,169 @@
+//! The requests that wait for a commit, and `tribe pause cancel`.
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use crate::cli::choose::{Chosen, Intent, Selection};
+use crate::cli::{print, verify_empty};
+use crate::git::Repo;
+use crate::home::Home;
+use crate::home::events::Event;
+use crate::home::outbox::wake_watchdog;
+use crate::home::outcome::{ExitCode, Outcome};
+use crate::home::pause_record::{Pause, PauseRecord, Request};
+use crate::home::status::{State, Status};
+use crate::refusal::Refusal;
+use crate::text::{printable, short_sha};
+use crate::tree::foreign::campaign_tree;
+use crate::watchdog::{self, Errand, Order, detach};
+use crate::{pause, view};
+
+/// For `status.json` to catch up. The request is in force whether or not it does.
+const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(2);
+const LOOK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub fn run(request: &Request, wait: bool, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let Chosen { home, folder } = &selection.choose(Intent::Prepare)?;
+    let tree = campaign_tree(home)?;
+    let folder = &watchdog::foreign_launch(home, &tree).map_or(folder.clone(), |it| it.repo);
+    let repo = Repo::discover(folder)?.ok_or_else(|| {
+        Refusal::new(
+            format!("{} is not in a git repository, so no commit can come", folder.display()),
+            "use `tribe pause now`",
+        )
+    })?;
+    let armed = pause::arm(home, &repo, request, || tree.members().unwrap_or_default())?;
+    guard(home, folder)?;
+    let is_watched = await_status(home, |status| {
+        status.pause.as_ref().is_some_and(|pause| pause.request() == request)
+    });
+
+    print::line(format_args!("Armed: the campaign will pause {}.", printable(request)));
+    if let Some(old) = armed.replaced {
+        print::line(format_args!("This replaces `pause {}`.", printable(old.as_typed())));
+    }
+    if !is_watched {
+        print::line("Nothing is running, so it applies to the next launch.");
+    }
+    if let Some(there) = armed.already_there {
+        let (sha, subject) = (short_sha(&there.sha), printable(&there.subject));
+        print::warning(format_args!(
+            "{sha} ({subject}) on {} matches already, and only a later commit counts; \
+             to stop at once, run `tribe pause now`",
+            there.branch
+        ));
+    }
+    if tree.is_foreign() && is_watched {
+        print::warning("tribe did not launch this runner, so a commit may slip past the pause");
+    }
+    if wait { see_it_land(home, folder, request) } else { Ok(ExitCode::Done) }
+}
+
+pub fn cancel(selection: &Selection) -> Result<ExitCode, Refusal> {
+    let home = &selection.choose(Intent::Act)?.home;
+    let too_late = || {
+        let next_step = format!("once it has, carry on with `{}`", home.command("resume"));
+        Refusal::new("the request has fired, and the campaign is stopping", next_step)
+    };
+    let status = || Status::read(home).ok().flatten();
+    if status().is_some_and(|status| status.state == State::Stopping) {
+        return Err(too_late());
+    }
+    let request = Request::read(home);
+    pause::disarm(home)?;
+    let request = match request {
+        Ok(None) => {
+            print::line("No request was waiting.");
+            return Ok(ExitCode::Done);
+        }
+        read => read.ok().flatten(),
+    };
+    let _ = Event::now("pause_cancelled", json!(request)).append(home);
+    wake_watchdog(home);
+    await_status(home, |status| !matches!(status.pause, Some(Pause::Armed { .. })));
+    match status().and_then(|status| status.pause) {
+        Some(Pause::Armed { .. }) | None => {}
+        Some(fired) if Some(fired.request()) == request.as_ref() => return Err(too_late()),
+        Some(_) => {}
+    }
+    let typed = request.map_or_else(|| "request".to_owned(), |request| request.as_typed());
+    print::line(format_args!("Cancelled `pause {}`.", printable(typed)));
+    Ok(ExitCode::Done)
+}
+
+/// Sees to it that a live tree has a watchdog, and that the watchdog knows of the request.
+fn guard(home: &Home, folder: &std::path::Path) -> Result<(), Refusal> {
+    let is_unfinished = || {
+        let status = Status::read(home).ok().flatten();
+        let is_waiting = status.is_some_and(|status| status.next_wake_at.is_some());
+        is_waiting || campaign_tree(home).is_ok_and(|tree| !tree.is_empty().unwrap_or(true))
+    };
+    if home.watchdog().is_none() && is_unfinished() {
+        detach::start(&Order::new(home, folder, Errand::Guard))?;
+    }
+    wake_watchdog(home);
+    Ok(())
+}
+
+/// Returns whether there is, or just was, a watchdog.
+fn await_status(home: &Home, has_caught_up: impl Fn(&Status) -> bool) -> bool {
+    let begun = Instant::now();
+    loop {
+        let is_watched = home.watchdog().is_some();
+        let has_caught_up = Status::read(home).ok().flatten().is_some_and(|it| has_caught_up(&it));
+        if has_caught_up || !is_watched || begun.elapsed() > ACKNOWLEDGEMENT_PATIENCE {
+            return is_watched || has_caught_up;
+        }
+        std::thread::sleep(Duration::from_micros(200).max(begun.elapsed() / 8));
+    }
+}
+
+fn see_it_land(
+    home: &Home,
+    folder: &std::path::Path,
+    request: &Request,
+) -> Result<ExitCode, Refusal> {
+    loop {
+        // In this order, since a record is saved before its request is removed.
+        let is_watched = home.watchdog().is_some();
+        let saved = Request::read(home)?;
+        let status = Status::read(home)?;
+        let pause = status.as_ref().and_then(|status| status.pause.as_ref());
+        let has_fired = pause.is_some_and(|it| it.signal().is_some() && it.request() == request);
+        let ended = status.as_ref().filter(|it| it.updated_at >= request.requested_at);
+        let ended = ended.and_then(Status::outcome).filter(|it| !matches!(it, Outcome::Running(_)));
+
+        match (saved.as_ref() == Some(request) || has_fired, ended) {
+            (true, Some(outcome)) if !is_watched => {
+                print::line(view::summary(home));
+                let remains = if has_fired { verify_empty::report_remains(home)? } else { None };
+                return Ok(remains.unwrap_or(if has_fired {
+                    ExitCode::Done
+                } else {
+                    outcome.exit_code()
+                }));
+            }
+            (true, _) if !is_watched => guard(home, folder)?,
+            (true, _) => {}
+            (false, _)
+                if PauseRecord::last_archived(home).is_some_and(|it| it.request == *request) =>
+            {
+                print::line("The campaign paused, and has been resumed since.");
+                return Ok(ExitCode::Done);
+            }
+            (false, _) => {
+                let cause = match saved {
+                    Some(new) => format!("the request was replaced by `pause {}`", new.as_typed()),
+                    None => "the request was cancelled, replaced or lapsed before it fired".into(),
+                };
+                return Err(Refusal::new(cause, "`tribe status` shows where the campaign stands"));
+            }
+        }
+        match home.watchdog().and_then(|holder| holder.pid) {
+            Some(watchdog) => platform::ExitWatch::pause_for(watchdog, LOOK_INTERVAL),
+            None if is_watched => {}
+            None => std::thread::sleep(LOOK_INTERVAL),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `tribe pause now`
+
+use crate::cli::choose::{Chosen, Intent, Selection, no_campaign_at};
+use crate::cli::{print, verify_empty};
+use crate::home::outcome::ExitCode;
+use crate::home::pause_record::Request;
+use crate::home::status::Status;
+use crate::refusal::Refusal;
+use crate::tree::foreign::campaign_tree;
+use crate::view;
+use crate::watchdog::Audience;
+use crate::watchdog::stop_now::{Effect, ask_from_inside, stop_now};
+
+pub fn run(request: &Request, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let Chosen { home, folder } = &selection.choose(Intent::Stop)?;
+    let tree = match campaign_tree(home) {
+        Ok(tree) => tree,
+        Err(elsewhere) => {
+            if home.watchdog().is_some() && request.replace(home).is_ok() {
+                print::note("The request is saved, and the watchdog will see it at its next poll.");
+            }
+            print::refusal(&elsewhere.into());
+            return Ok(ExitCode::CannotTell);
+        }
+    };
+    if !home.path().is_dir() && tree.is_empty().unwrap_or(true) {
+        return Err(no_campaign_at(home));
+    }
+    if tree.contains_us() {
+        ask_from_inside(home, folder, request)?;
+        print::line(
+            "The request is saved. This process is part of the campaign, and stops with it.",
+        );
+        return Ok(ExitCode::Done);
+    }
+
+    let effect = stop_now(home, folder, request, tree, &mut Warnings::default())?;
+    if let Some(code) = verify_empty::report_remains(home)? {
+        return Ok(code);
+    }
+    match effect {
+        Effect::StoppedUnrecorded => print::line("Nothing is left running. No record was saved."),
+        Effect::NothingToStop if !Status::read(home).is_ok_and(|status| status.is_some()) => {
+            print::line("Nothing is running.");
+        }
+        Effect::NothingToStop | Effect::Stopped => print::line(view::summary(home)),
+    }
+    Ok(ExitCode::Done)
+}
+
+/// Kept until the stop is over, which a blocked terminal must not delay.
+#[derive(Default)]
+struct Warnings(Vec<String>);
+
+impl Audience for Warnings {
+    fn warn(&mut self, text: &str) {
+        if !self.0.iter().any(|given| given == text) {
+            self.0.push(text.to_owned());
+        }
+    }
+}
+
+impl Drop for Warnings {
+    fn drop(&mut self) {
+        self.0.iter().for_each(print::warning);
+    }
+}

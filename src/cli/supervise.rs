@@ -1,0 +1,64 @@
+//! `tribe supervise`
+
+use super::attend::attend;
+use super::choose::{Intent, Selection};
+use crate::agent::CREDENTIAL_VARIABLES;
+use crate::home::launch::Launch;
+use crate::home::options::Options;
+use crate::home::outcome::ExitCode;
+use crate::refusal::{OrRefuse, Refusal};
+use crate::watchdog::{Errand, Order};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The runner [default: the built-in runner, over the home's cards]
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<String>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Return once the watchdog is ready; it outlives the terminal
+    #[arg(long, conflicts_with = "once")]
+    pub detach: bool,
+    /// Stay until the campaign ends [default]
+    #[arg(long, conflicts_with = "once")]
+    pub follow: bool,
+    /// Make one decision and exit, for cron
+    #[arg(long)]
+    pub once: bool,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+pub fn run(Args { command, flags }: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    launch(selection, flags, Some(command).filter(|command| !command.is_empty()))
+}
+
+/// With no command, the built-in runner.
+pub fn launch(
+    selection: &Selection,
+    Flags { detach, once, mut options, .. }: Flags,
+    command: Option<Vec<String>>,
+) -> Result<ExitCode, Refusal> {
+    if once && options.limits.has_budget() {
+        return Err(Refusal::new(
+            "--once cannot enforce a budget, since no watchdog stays to count",
+            "use --detach in place of --once, or leave out the budget",
+        ));
+    }
+    if let Some(path) = &mut options.stdin {
+        let attempt = format!("cannot use {} as --stdin", path.display());
+        let found = path.metadata().and_then(|_| std::path::absolute(&path));
+        *path = found.or_refuse(attempt, "name a file, from the current folder")?;
+    }
+    let chosen = selection.choose(Intent::Create)?;
+
+    let is_set = |name: &&&str| std::env::var_os(name).is_some();
+    let credentials = CREDENTIAL_VARIABLES.iter().filter(is_set).map(|&name| name.into()).collect();
+    let launch = Launch { credentials, ..Launch::new(chosen.folder.clone(), command, options) };
+    let order = Order::new(&chosen.home, &chosen.folder, Errand::Supervise { once });
+    attend(&Order { launch: Some(launch), ..order }, detach)
+}

@@ -1,0 +1,60 @@
+//! `tribe wait`
+
+use std::time::{Duration, Instant};
+
+use platform::ExitWatch;
+
+use super::choose::{Intent, Selection};
+use super::print;
+use crate::home::Home;
+use crate::home::outcome::{ExitCode, Outcome};
+use crate::home::quantity::Span;
+use crate::home::status::Status;
+use crate::refusal::Refusal;
+use crate::tree::foreign::{self, campaign_tree};
+use crate::view;
+
+const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Give up after this long, with exit code 11
+    #[arg(long, value_name = "D")]
+    timeout: Option<Span>,
+}
+
+pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let home = &selection.choose(Intent::Read)?.home;
+    let (begun, limit) = (Instant::now(), args.timeout.map_or(Duration::MAX, |span| span.0));
+    let code = loop {
+        let watchdog = home.watchdog();
+        if watchdog.is_none()
+            && let Some(code) = ending(home)?
+            && home.watchdog().is_none()
+        {
+            break code;
+        }
+        let Some(left) = limit.checked_sub(begun.elapsed()) else { break ExitCode::StillRunning };
+        match watchdog.and_then(|holder| holder.pid) {
+            Some(pid) => ExitWatch::pause_for(pid, left.min(LOOK_INTERVAL)),
+            None => std::thread::sleep(left.min(LOOK_INTERVAL)),
+        }
+    };
+    print::line(view::summary(home));
+    Ok(code)
+}
+
+/// Of a home that no watchdog of ours holds.
+fn ending(home: &Home) -> Result<Option<ExitCode>, Refusal> {
+    let status = Status::read(home)?.ok_or_else(|| {
+        Refusal::new("the campaign has not been launched", "start it with `tribe supervise`")
+    })?;
+    Ok(match status.outcome() {
+        // It is visited by `--once`, and the next visit may end it.
+        Some(Outcome::Running(_)) => None,
+        Some(outcome) => Some(outcome.exit_code()),
+        None if foreign::watchdog(home).is_some() => None,
+        None if campaign_tree(home).is_err() => Some(ExitCode::CannotTell),
+        None => Some(ExitCode::NeedsHuman),
+    })
+}

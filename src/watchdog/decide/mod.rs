@@ -1,0 +1,226 @@
+//! The decision table. Pure: every phase meets every input, and doing nothing is a written choice.
+
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use super::verdict::Verdict;
+use crate::clock::Time;
+use crate::home::options::{Limits, OnStall, Repeat};
+use crate::home::outcome::{Finish, Outcome, PauseReason, Trouble};
+use crate::home::standing::{Cause, Counters, Next, Phase, Standing, Wait, WaitCause};
+
+pub const LONGEST_WAIT: Duration = Duration::from_secs(7 * 86_400);
+/// A usage limit that names no time lasts far longer than an overload does.
+const UNTIMED_LIMIT_FACTOR: u32 = 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy<'a> {
+    pub limits: &'a Limits,
+    pub repeat: Option<Repeat>,
+    pub has_fallback_model: bool,
+    pub can_see_commits: bool,
+    pub has_armed_request: bool,
+    pub has_stop_file: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// Ends each look, after all that it found.
+    Tick,
+    Committed,
+    Lively,
+    /// For longer than the stall limit.
+    Silent,
+    Exited(Verdict),
+    /// The runner cannot be launched, or the home has gone.
+    Broken,
+    Pause(PauseReason),
+    Emptied,
+    Survivors,
+}
+
+/// What must be done besides the work that the new phase names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Launch(Cause),
+    ReportStall,
+    /// Report the stall and exit, with the tree left running.
+    Abandon,
+}
+
+pub fn decide(
+    policy: &Policy,
+    mut standing: Standing,
+    input: Input,
+    now: Time,
+) -> (Standing, Option<Action>) {
+    use Input::{Broken, Committed, Emptied, Exited, Lively, Pause, Silent, Survivors, Tick};
+    use Phase::{Due, Ended, Running, Stopping, Sweeping, Waiting};
+    let ended = |outcome| Ended { outcome, wait: None };
+
+    let mut action = None;
+    standing.phase = match (standing.phase, input) {
+        (phase @ Ended { .. }, _) => phase,
+        (phase, Committed) => {
+            let fallback_used = standing.counters.fallback_used;
+            standing.counters = Counters { fallback_used, ..Counters::default() };
+            standing.rounds.without_commit = 0;
+            standing.rounds.this_one_committed = true;
+            phase
+        }
+
+        (Due(_) | Waiting(_), Tick) if policy.has_stop_file => {
+            ended(Outcome::Done(Finish::StopRequested))
+        }
+        (Due(cause), Tick) => {
+            action = Some(Action::Launch(cause));
+            Running
+        }
+        (Waiting(wait), Tick) if now >= wait.until => Due(wait.cause.into()),
+        // A clock that was set back must not lengthen a wait without bound.
+        (Waiting(wait), Tick) => {
+            Waiting(Wait { until: wait.until.min(now.plus(LONGEST_WAIT)), ..wait })
+        }
+        (Due(_) | Running, Pause(reason)) => Stopping { reason, wait: None },
+        (Waiting(wait) | Sweeping(Next::Wait(wait)), Pause(reason)) => {
+            Stopping { reason, wait: Some(wait) }
+        }
+        (Due(_) | Running | Waiting(_), Broken) => Sweeping(needs_human(Trouble::Error)),
+        (phase @ (Due(_) | Waiting(_)), Lively | Silent | Exited(_) | Emptied | Survivors) => phase,
+
+        (Running, Exited(verdict)) => Sweeping(after_exit(policy, &mut standing, verdict, now)),
+        (Running, Lively) => {
+            standing.stalled = false;
+            Running
+        }
+        (Running, Silent) if standing.stalled => Running,
+        (Running, Silent) => {
+            standing.stalled = true;
+            let (phase, report) = after_stall(policy, &mut standing.counters);
+            action = Some(report);
+            phase
+        }
+        (Running, Tick | Emptied | Survivors) => Running,
+
+        (Sweeping(Next::Launch(cause)), Emptied) => Due(cause),
+        (Sweeping(Next::Wait(wait)), Emptied) => Waiting(wait),
+        (Sweeping(Next::End(outcome)), Emptied) => ended(outcome),
+        (Sweeping(_), Survivors) => ended(Outcome::NeedsHuman(Trouble::Survivors)),
+        (Sweeping(Next::Launch(_)), Pause(reason)) => Stopping { reason, wait: None },
+        // The campaign finished first.
+        (phase @ Sweeping(Next::End(_)), Pause(_)) => phase,
+        (phase @ Sweeping(_), Tick | Lively | Silent | Exited(_) | Broken) => phase,
+
+        (Stopping { reason, wait }, Emptied) => Ended { outcome: Outcome::Paused(reason), wait },
+        (Stopping { wait, .. }, Survivors) => {
+            Ended { outcome: Outcome::NeedsHuman(Trouble::Survivors), wait }
+        }
+        // A service manager may undo a pause by signal, but never the owner's.
+        (Stopping { wait, .. }, Pause(reason @ PauseReason::PauseRequested)) => {
+            Stopping { reason, wait }
+        }
+        (phase @ Stopping { .. }, Pause(_) | Tick | Lively | Silent | Exited(_) | Broken) => phase,
+    };
+    standing.stalled &= !matches!(standing.phase, Due(_) | Waiting(_));
+    (standing, action)
+}
+
+fn after_exit(policy: &Policy, standing: &mut Standing, verdict: Verdict, now: Time) -> Next {
+    let (limits, counters) = (policy.limits, &mut standing.counters);
+    let wait =
+        |cause, until: Time| Next::Wait(Wait { cause, until: until.min(now.plus(LONGEST_WAIT)) });
+    let backoff = |factor: u32, nth: u32| {
+        let factor = factor.saturating_mul(2u32.saturating_pow(nth - 1));
+        now.plus(limits.backoff_base.0.saturating_mul(factor))
+    };
+    match verdict {
+        Verdict::Finished => after_round(policy, standing),
+        Verdict::AsksForAPerson(trouble) => needs_human(trouble),
+        _ if policy.has_stop_file => Next::End(Outcome::Done(Finish::StopRequested)),
+        Verdict::Refused => needs_human(Trouble::PermanentApiError),
+        Verdict::Interrupted(cause) => Next::Launch(cause),
+        Verdict::LockHeld { by_live_runner } => {
+            if by_live_runner || spend(&mut counters.lock_relaunches, 1) {
+                Next::Launch(Cause::LockFree)
+            } else {
+                needs_human(Trouble::LockConflict)
+            }
+        }
+        Verdict::Quota { resets_at } => {
+            if !spend(&mut counters.quota_waits, limits.max_quota_waits) {
+                return needs_human(Trouble::QuotaCap);
+            }
+            let reset = resets_at.map(|reset| reset.max(now).plus(limits.quota_grace.0));
+            let guess = || backoff(UNTIMED_LIMIT_FACTOR, counters.quota_waits);
+            wait(WaitCause::Quota, reset.unwrap_or_else(guess))
+        }
+        Verdict::Overloaded => {
+            if spend(&mut counters.overload_backoffs, limits.max_overload_backoffs) {
+                wait(WaitCause::Overload, backoff(1, counters.overload_backoffs))
+            } else if policy.has_fallback_model && !counters.fallback_used {
+                counters.fallback_used = true;
+                Next::Launch(Cause::Overload)
+            } else {
+                needs_human(Trouble::Overloaded)
+            }
+        }
+        Verdict::Crashed => {
+            if spend(&mut counters.crash_relaunches, limits.max_crash_relaunches) {
+                Next::Launch(Cause::Crash)
+            } else {
+                needs_human(Trouble::SessionIncomplete)
+            }
+        }
+    }
+}
+
+fn after_round(policy: &Policy, standing: &mut Standing) -> Next {
+    let done = Next::End(Outcome::Done(Finish::RunnerDone));
+    let Some(repeat) = policy.repeat else { return done };
+    let rounds = &mut standing.rounds;
+    rounds.finished = rounds.finished.saturating_add(1);
+    // Outside git only a number of rounds, or else their lack of commits, can end the loop.
+    let must_commit = policy.can_see_commits || repeat == Repeat::Forever;
+    if !std::mem::take(&mut rounds.this_one_committed) && must_commit {
+        rounds.without_commit += 1;
+    }
+    if matches!(repeat, Repeat::Rounds(all) if rounds.finished >= all.get()) {
+        done
+    } else if policy.has_stop_file {
+        Next::End(Outcome::Done(Finish::StopRequested))
+    } else if rounds.without_commit >= policy.limits.max_attempts.get() {
+        needs_human(Trouble::NoProgress)
+    } else {
+        Next::Launch(Cause::Repeat)
+    }
+}
+
+fn after_stall(policy: &Policy, counters: &mut Counters) -> (Phase, Action) {
+    let is_needed = policy.has_armed_request || policy.limits.has_budget();
+    let phase = match policy.limits.on_stall {
+        OnStall::Exit if !is_needed => return (Phase::Running, Action::Abandon),
+        OnStall::Notify | OnStall::Exit => Phase::Running,
+        OnStall::Pause => Phase::Stopping { reason: PauseReason::Stalled, wait: None },
+        OnStall::Restart => {
+            let may_restart = spend(&mut counters.stall_restarts, policy.limits.max_attempts.get());
+            let restart = may_restart.then_some(Next::Launch(Cause::Stall));
+            Phase::Sweeping(restart.unwrap_or(needs_human(Trouble::Stalled)))
+        }
+    };
+    (phase, Action::ReportStall)
+}
+
+/// Whether the cap allowed one more.
+fn spend(count: &mut u32, cap: u32) -> bool {
+    let is_allowed = *count < cap;
+    *count += u32::from(is_allowed);
+    is_allowed
+}
+
+fn needs_human(trouble: Trouble) -> Next {
+    Next::End(Outcome::NeedsHuman(trouble))
+}

@@ -1,0 +1,191 @@
+//! Random nights: any order of events, jumps of the clock, and restarts from what was saved.
+//!
+//! `PROPTEST_CASES` lengthens the run, and `PROPTEST_RNG_SEED` chooses other nights.
+
+use std::num::NonZeroU32;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::watchdog::admit::{Admission, Errand, Found, Occupants, admit};
+
+#[derive(Clone, Copy, Debug)]
+enum Happening {
+    Input(Input),
+    ClockJumps { seconds: i64 },
+    Restart(Errand),
+    StopFile(bool),
+}
+
+fn happening() -> impl Strategy<Value = Happening> {
+    use PauseReason::{Budget, DiskFull, PauseRequested, Signal};
+    let reset = proptest::option::of((0..1i64 << 45).prop_map(Time::from_millis));
+    let verdict = prop_oneof![
+        reset.prop_map(|resets_at| Verdict::Quota { resets_at }),
+        select(vec![Verdict::Finished, Verdict::Overloaded, Verdict::Crashed]),
+        select(vec![Verdict::Refused, Verdict::LockHeld { by_live_runner: false }]),
+    ];
+    let others =
+        vec![Input::Committed, Input::Lively, Input::Silent, Input::Broken, Input::Survivors];
+    let errand = prop_oneof![
+        any::<bool>().prop_map(|once| Errand::Supervise { once }),
+        any::<bool>().prop_map(|skip_wait| Errand::Resume { skip_wait }),
+        select(vec![Errand::Guard, Errand::Stop]),
+    ];
+    let input = prop_oneof![
+        12 => select(vec![Input::Tick, Input::Emptied]),
+        6 => verdict.prop_map(Input::Exited),
+        2 => select(others),
+        1 => select(vec![PauseRequested, Signal, Budget, DiskFull]).prop_map(Input::Pause),
+    ];
+    prop_oneof![
+        40 => input.prop_map(Happening::Input),
+        6 => (-1_000_000..3_000_000i64).prop_map(|seconds| Happening::ClockJumps { seconds }),
+        4 => errand.prop_map(Happening::Restart),
+        1 => proptest::bool::weighted(0.2).prop_map(Happening::StopFile),
+    ]
+}
+
+fn limits() -> impl Strategy<Value = Limits> {
+    let on_stall = select(vec![OnStall::Notify, OnStall::Pause, OnStall::Restart, OnStall::Exit]);
+    (0..3u32, 0..3u32, 0..3u32, 1..3u32, on_stall).prop_map(|drawn| Limits {
+        max_quota_waits: drawn.0,
+        max_overload_backoffs: drawn.1,
+        max_crash_relaunches: drawn.2,
+        max_attempts: NonZeroU32::new(drawn.3).unwrap(),
+        on_stall: drawn.4,
+        ..Limits::default()
+    })
+}
+
+/// The world, kept apart from the state under test.
+struct Night<'a> {
+    policy: Policy<'a>,
+    standing: Standing,
+    now: Time,
+    tree_is_occupied: bool,
+    owner_has_paused: bool,
+    launches_without_progress: u32,
+}
+
+impl Night<'_> {
+    fn feed(&mut self, input: Input) {
+        let before = self.standing.phase;
+        let (standing, action) = decide(&self.policy, self.standing, input, self.now);
+        self.standing = standing;
+        let after = standing.phase;
+
+        if signals(after) && !signals(before) {
+            let owner_chose =
+                matches!(self.policy.limits.on_stall, OnStall::Pause | OnStall::Restart);
+            let has_cause = matches!(input, Input::Pause(_) | Input::Exited(_) | Input::Broken)
+                || input == Input::Silent && owner_chose;
+            assert!(has_cause, "{input:?} led to signals");
+        }
+        self.tree_is_occupied &= !(signals(before) && input == Input::Emptied);
+        let is_over = matches!(before, Phase::Ended { .. } | Phase::Sweeping(Next::End(_)));
+        if input == Input::Pause(PauseReason::PauseRequested) && !is_over {
+            self.owner_has_paused = true;
+        }
+        if input == Input::Committed {
+            self.launches_without_progress = 0;
+        }
+        if let Some(Action::Launch(_)) = action {
+            assert!(!self.owner_has_paused, "a launch after a pause");
+            assert!(!self.tree_is_occupied, "a second runner");
+            assert!(!self.policy.has_stop_file, "a launch despite STOP");
+            self.tree_is_occupied = true;
+            self.launches_without_progress += 1;
+        }
+        if let (Phase::Waiting(wait), Input::Tick) = (after, input) {
+            assert!(self.now < wait.until && wait.until <= self.now.plus(LONGEST_WAIT));
+        }
+    }
+
+    fn restart(&mut self, errand: Errand) {
+        let saved = serde_json::to_string(&self.standing).unwrap();
+        let standing = Some(serde_json::from_str(&saved).unwrap());
+        let occupants = if self.tree_is_occupied { Occupants::Ours } else { Occupants::Nobody };
+        let needed_a_person =
+            matches!(self.standing.phase, Phase::Ended { outcome: Outcome::NeedsHuman(_), .. });
+        match admit(errand, Found { standing, occupants, has_cards_left: false }, self.now) {
+            Admission::TakeOver(standing) => {
+                assert_eq!(standing.counters, self.standing.counters);
+                self.standing = standing;
+            }
+            Admission::Begin(standing) | Admission::Resume(standing) => {
+                self.owner_has_paused &=
+                    !(matches!(errand, Errand::Resume { .. }) || needed_a_person);
+                (self.standing, self.launches_without_progress) = (standing, 0);
+            }
+            Admission::Decline(_) => {}
+        }
+    }
+
+    fn check_caps(&self) {
+        let (Standing { counters, rounds, .. }, limits) = (self.standing, self.policy.limits);
+        let counts_and_caps = [
+            (counters.quota_waits, limits.max_quota_waits),
+            (counters.overload_backoffs, limits.max_overload_backoffs),
+            (counters.crash_relaunches, limits.max_crash_relaunches),
+            (counters.lock_relaunches, 1),
+            (counters.stall_restarts, limits.max_attempts.get()),
+        ];
+        assert!(counts_and_caps.iter().all(|(count, cap)| count <= cap), "{counters:?}");
+        let retries: u32 = counts_and_caps.iter().map(|(_, cap)| cap).sum();
+        let first_launch_and_fallback = 2;
+        let most = retries + limits.max_attempts.get() + first_launch_and_fallback;
+        assert!(self.launches_without_progress <= most, "a loop with no end: {rounds:?}");
+    }
+}
+
+fn signals(phase: Phase) -> bool {
+    matches!(phase, Phase::Sweeping(_) | Phase::Stopping { .. })
+}
+
+fn config() -> ProptestConfig {
+    let given = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let rng_seed =
+        if given.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { given.rng_seed };
+    ProptestConfig { rng_seed, ..given }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn no_night_breaks_a_promise(
+        limits in limits(),
+        (repeats, has_fallback_model, has_armed_request) in any::<(bool, bool, bool)>(),
+        happenings in proptest::collection::vec(happening(), 0..400),
+    ) {
+        let mut night = Night {
+            policy: Policy {
+                limits: &limits,
+                repeat: repeats.then_some(Repeat::Forever),
+                has_fallback_model,
+                can_see_commits: true,
+                has_armed_request,
+                has_stop_file: false,
+            },
+            standing: Standing::fresh(Phase::Due(Cause::Initial)),
+            now: Time::from_millis(1 << 40),
+            tree_is_occupied: false,
+            owner_has_paused: false,
+            launches_without_progress: 0,
+        };
+        for happening in happenings {
+            match happening {
+                Happening::Input(input) => night.feed(input),
+                Happening::ClockJumps { seconds } => {
+                    night.now = Time::from_millis(night.now.millis() + seconds * 1000);
+                }
+                Happening::Restart(errand) => night.restart(errand),
+                Happening::StopFile(is_there) => night.policy.has_stop_file = is_there,
+            }
+            night.check_caps();
+        }
+    }
+}

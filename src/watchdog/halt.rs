@@ -1,0 +1,184 @@
+//! Emptying the tree: the sweep after a runner's end, and the stop and record of a pause.
+
+use std::time::Duration;
+
+use platform::Pid;
+use serde_json::json;
+
+use super::decide::Input;
+use super::signals::Signals;
+use super::slate::Slate;
+use super::watch::Watchdog;
+use crate::clock::Time;
+use crate::git::Repo;
+use crate::home::outcome::PauseReason;
+use crate::home::pause_record::{Pause, PauseRecord, Request, StopRecord, When};
+use crate::home::runs::RunnerLock;
+use crate::home::standing::Phase;
+use crate::home::{Home, file};
+use crate::pause::{self, LockWitness};
+use crate::tree::foreign;
+use crate::tree::stop::{self, Milestone, Onlooker};
+use crate::{crash_point, waits};
+
+/// What is left unread is counted when the campaign resumes.
+const BYTES_AT_A_PAUSE: u64 = 32 << 20;
+
+struct Stopped {
+    record: StopRecord,
+    witness: LockWitness,
+    released_runner_lock: bool,
+    /// `Emptied` or `Survivors`.
+    result: Input,
+}
+
+impl Watchdog<'_> {
+    pub(super) fn sweep(&mut self) {
+        let stopped = self.stop(self.launch.options.limits.grace.0, false);
+        if stopped.record.terminated > 0 {
+            if let Some(repo) = &self.repo {
+                stopped.witness.clear(repo);
+            }
+            self.slate.announce("swept", json!(stopped.record));
+        }
+        self.apply(stopped.result);
+    }
+
+    pub(super) fn halt(&mut self) {
+        let asked = self.slate.pause.as_ref().map(Pause::request);
+        let grace = asked.and_then(|it| it.grace).unwrap_or(self.launch.options.limits.grace);
+        let tips = self.repo.as_ref().map(pause::tips);
+        let jobs = waits::jobs_a_pause_ends(&self.home);
+        let stopped = self.stop(grace.0, true);
+        if stopped.result == Input::Emptied {
+            self.slate.announce("verified_empty", json!({"evidence": stopped.record.evidence}));
+            self.slate.announce("lock_released", json!({"held": stopped.released_runner_lock}));
+        }
+        crash_point::reach("verified");
+
+        let had_fired = matches!(self.slate.pause, Some(Pause::Fired { .. }));
+        if !had_fired && self.is_asked_meanwhile() {
+            self.apply(Input::Pause(PauseReason::PauseRequested));
+        }
+        if self.slate.memory.launched_at.is_some() && stopped.record.terminated > 0 {
+            self.note_commits();
+        }
+        self.read_logs(BYTES_AT_A_PAUSE);
+
+        let (request, signal) = match self.slate.pause.take() {
+            Some(Pause::Fired { request, signal }) => (request, Some(signal)),
+            Some(Pause::Armed { request }) if !request.is_waiting() => (request, None),
+            Some(Pause::Armed { .. } | Pause::Recorded(_)) | None => {
+                (Request::new(When::Now, None), None)
+            }
+        };
+        let (home, repo) = (&self.home, self.repo.as_ref());
+        let late_commits = repo.zip(tips).map(|(repo, tips)| match &signal {
+            Some(signal) => pause::late_commits(home, repo, signal),
+            None => pause::commits_since(home, repo, &tips),
+        });
+        let worktrees = repo.map(|repo| pause::snapshot(home, repo, &stopped.witness));
+        let wait = if let Phase::Stopping { wait, .. } = self.slate.phase() { wait } else { None };
+        let record = PauseRecord {
+            request: request.clone(),
+            signal,
+            paused_at: Time::now(),
+            worktrees: worktrees.unwrap_or_default(),
+            late_commits: late_commits.unwrap_or_default(),
+            jobs,
+            stop: stopped.record,
+            resume_not_before: wait.map(|wait| wait.until),
+            resume_command: home.command("resume"),
+        };
+        let detail = json!({"resumeCommand": record.resume_command, "stop": record.stop});
+        self.slate.pause = Some(Pause::Recorded(Box::new(record)));
+        self.apply(stopped.result);
+        self.slate.announce("pause_recorded", detail);
+
+        let is_spent = |saved: Request| saved == request || !saved.is_waiting();
+        if Request::read(&self.home).ok().flatten().is_some_and(is_spent)
+            && let Err(error) = pause::disarm(&self.home)
+        {
+            self.slate.warn(error);
+        }
+    }
+
+    /// Whether the owner's request came, or its signal landed, during a stop for another reason.
+    fn is_asked_meanwhile(&mut self) -> bool {
+        let is_now = |pause: &Pause| !pause.request().is_waiting();
+        if self.slate.pause.as_ref().is_some_and(is_now) {
+            return true;
+        }
+        let request = Request::read(&self.home).ok().flatten();
+        self.slate.pause = request.map(|request| Pause::Armed { request });
+        self.slate.pause.as_ref().is_some_and(is_now) || self.judge()
+    }
+
+    fn stop(&mut self, grace: Duration, is_a_pause: bool) -> Stopped {
+        let holder = RunnerLock::read(&self.home).map(|lock| lock.pid).filter(|&pid| {
+            self.tree.runner().is_some_and(|runner| runner.pid == pid)
+                || self.tree.members().is_ok_and(|members| members.contains(&pid))
+        });
+        let was_alive = holder.is_some_and(|pid| platform::process::entry(pid).is_some());
+        foreign::remember(&mut self.tree);
+        let mut onlooker = Attendant {
+            home: &self.home,
+            repo: self.repo.as_ref(),
+            slate: &mut self.slate,
+            signals: self.signals,
+            witness: LockWitness::default(),
+            is_a_pause,
+        };
+        let report = stop::stop(&mut self.tree, grace, holder, &mut onlooker);
+        let witness = onlooker.witness;
+        let is_empty = report.failure.is_none();
+        if is_empty {
+            self.slate.runner_pid = None;
+        } else {
+            self.slate.memory.detail = report.failure;
+        }
+        // In a pause, a holder that is dead already fell to a stop that was cut short.
+        let released_runner_lock = is_empty
+            && (was_alive || is_a_pause)
+            && holder
+                .is_some_and(|pid| RunnerLock::read(&self.home).is_some_and(|it| it.pid == pid))
+            && file::remove(&RunnerLock::file(&self.home)).is_ok();
+        let result = if is_empty { Input::Emptied } else { Input::Survivors };
+        Stopped { record: report.record, witness, released_runner_lock, result }
+    }
+}
+
+/// Tells a stop what it needs to know of git, and records how far it has come.
+struct Attendant<'a, 'slate> {
+    home: &'a Home,
+    repo: Option<&'a Repo>,
+    slate: &'a mut Slate<'slate>,
+    signals: &'a mut Signals,
+    witness: LockWitness,
+    is_a_pause: bool,
+}
+
+impl Onlooker for Attendant<'_, '_> {
+    fn writers(&mut self, members: &[Pid]) -> Vec<Pid> {
+        self.repo.map(|repo| pause::writing_gits(self.home, repo, members)).unwrap_or_default()
+    }
+
+    fn before_signals(&mut self, members: &[Pid]) {
+        if let Some(repo) = self.repo {
+            self.witness.extend(LockWitness::observe(repo, members));
+        }
+    }
+
+    fn reached(&mut self, milestone: Milestone) {
+        match milestone {
+            Milestone::Killed(count) => self.slate.announce("sigkill", json!({"count": count})),
+            Milestone::ExecutorsStopped | Milestone::RunnerStopped if !self.is_a_pause => {}
+            Milestone::ExecutorsStopped => self.slate.announce("executors_stopped", json!({})),
+            Milestone::RunnerStopped => self.slate.announce("runner_stopped", json!({})),
+        }
+    }
+
+    fn is_hurried(&mut self) -> bool {
+        self.signals.is_hurried()
+    }
+}

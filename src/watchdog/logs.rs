@@ -1,0 +1,133 @@
+//! Which logs speak for the present launch, and what they say. An earlier run's never do.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use jiff::tz::TimeZone;
+use platform::Identity;
+
+use super::verdict::gravest;
+use crate::agent::{Ending, LogReader, Reading};
+use crate::clock::Time;
+use crate::home::cards::Cards;
+use crate::home::gauges::Gauges;
+use crate::home::launch::Launch;
+use crate::home::runs::Run;
+use crate::home::status::Stall;
+use crate::home::{Home, file};
+
+/// Counts the last of the old logs, and leaves behind all that is on disk now.
+pub fn turn_to_launch(home: &Home, launch: &Launch, gauges: &mut Gauges, attempt: u32) {
+    follow(home, launch, gauges, u64::MAX);
+    let from_its_end =
+        |path: PathBuf| Some(LogReader::new(path.clone(), path.metadata().ok()?.len()));
+    let shared = named_logs_dir(launch).map(|folder| logs_in(&folder)).unwrap_or_default();
+    gauges.readers = shared.into_iter().filter_map(from_its_end).collect();
+    gauges.earlier_runs = Run::folders(home);
+    add_own_output(home, gauges, attempt);
+}
+
+/// For a runner whose launch we did not see.
+pub fn turn_to_live_run(home: &Home, gauges: &mut Gauges, runner: Option<Identity>) {
+    let is_live = |run: &PathBuf| {
+        let run = Run::read(run).filter(|run| run.ended_at.is_none());
+        run.is_some_and(|run| run.pid == runner.map(|runner| runner.pid))
+    };
+    gauges.earlier_runs = Run::folders(home).into_iter().filter(|run| !is_live(run)).collect();
+    let logs: HashSet<_> =
+        current_runs(home, gauges).iter().flat_map(|run| run_logs(run)).collect();
+    gauges.readers.retain(|reader| logs.contains(reader.path()));
+}
+
+pub fn add_own_output(home: &Home, gauges: &mut Gauges, attempt: u32) {
+    gauges.attempt = attempt;
+    gauges.readers.push(LogReader::new(home.attempt_log(attempt), 0));
+}
+
+/// Oldest first.
+pub fn current_runs(home: &Home, gauges: &Gauges) -> Vec<PathBuf> {
+    let mut runs = Run::folders(home);
+    runs.retain(|run| gauges.earlier_runs.binary_search(run).is_err());
+    runs
+}
+
+/// Reads up to that many bytes of each log, and returns whether any has more.
+pub fn follow(home: &Home, launch: &Launch, gauges: &mut Gauges, at_most: u64) -> bool {
+    if gauges.saved_at == Time::default() {
+        return false;
+    }
+    let mut logs: Vec<_> =
+        current_runs(home, gauges).iter().flat_map(|run| run_logs(run)).collect();
+    logs.extend(named_logs_dir(launch).iter().flat_map(|folder| logs_in(folder)));
+    let mut known: HashSet<_> = gauges.readers.iter().map(|it| it.path().to_owned()).collect();
+    let new = logs.into_iter().filter(|log| known.insert(log.clone()));
+    gauges.readers.extend(new.map(|log| LogReader::new(log, 0)));
+
+    let mut has_more = false;
+    for reader in &mut gauges.readers {
+        // A log that cannot be read now is tried again at the next look.
+        has_more |= reader.advance(&mut gauges.meter, at_most).unwrap_or(false);
+    }
+    has_more
+}
+
+/// Of each card only the latest session counts, since a later one has outlived an earlier's error.
+pub fn ending(home: &Home, launch: &Launch, gauges: &Gauges) -> Ending {
+    let pattern = launch.options.limit_pattern.as_deref();
+    let reading = Reading {
+        now: Time::now().timestamp(),
+        zone: TimeZone::system(),
+        limit_pattern: pattern.and_then(|pattern| regex::Regex::new(pattern).ok()),
+    };
+    let cards = Cards::read(home).ok().flatten().unwrap_or_default().cards;
+    let mut readers: Vec<_> = gauges.readers.iter().collect();
+    readers.sort_by_cached_key(|reader| modified(reader.path()));
+    let latest: BTreeMap<_, _> = (readers.into_iter())
+        .map(|reader| {
+            let name = reader.path().file_name().unwrap_or_default().to_string_lossy();
+            let mut ids = name.rmatch_indices('-').map(|(at, _)| &name[..at]);
+            (ids.find(|id| cards.contains_key(*id)).unwrap_or(&name).to_owned(), reader)
+        })
+        .collect();
+    gravest(latest.values().map(|reader| reader.ending(&reading)))
+}
+
+pub fn own_output<'a>(home: &Home, gauges: &'a Gauges) -> Option<&'a LogReader> {
+    let path = home.attempt_log(gauges.attempt);
+    gauges.readers.iter().find(|reader| reader.path() == path)
+}
+
+/// The last line of the runner's own output.
+pub fn last_words<'a>(home: &Home, gauges: &'a Gauges) -> Option<&'a str> {
+    own_output(home, gauges)?.last_message()?.lines().last()
+}
+
+pub fn latest_output(gauges: &Gauges) -> Stall {
+    let logs = gauges.readers.iter().map(|reader| (modified(reader.path()), reader.path()));
+    let (last_mtime, log_path) = logs.max().unzip();
+    Stall { log_path: log_path.map(Into::into), last_mtime: last_mtime.flatten().map(Into::into) }
+}
+
+fn run_logs(run: &Path) -> Vec<PathBuf> {
+    let named = Run::read(run).and_then(|run| run.logs_dir).filter(|folder| folder.is_absolute());
+    logs_in(&named.unwrap_or_else(|| run.join("logs")))
+}
+
+fn named_logs_dir(launch: &Launch) -> Option<PathBuf> {
+    let words = launch.command.as_ref()?;
+    let joined = words.iter().find_map(|word| word.strip_prefix("--logs-dir="));
+    let apart = words.iter().skip_while(|word| *word != "--logs-dir").nth(1);
+    Some(launch.working_folder().join(joined.or(apart.map(String::as_str))?))
+}
+
+/// By their real folder, so that one reached in two ways is read once.
+fn logs_in(folder: &Path) -> Vec<PathBuf> {
+    let mut logs = folder.canonicalize().map(|real| file::list(&real)).unwrap_or_default();
+    logs.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
+    logs
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}

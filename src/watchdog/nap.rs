@@ -1,0 +1,90 @@
+//! Sleeping between looks, until something may have changed.
+
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
+use platform::inbox::Bell;
+use platform::{ExitWatch, ready};
+
+use super::watch::Watchdog;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::standing::Phase;
+use crate::pause;
+
+/// While there is something to miss that no event announces.
+const CLOSE_WATCH: Duration = Duration::from_secs(1);
+const LOOKS_PER_STALL: u32 = 4;
+
+/// The file events that end a nap. Each kind costs a thread, so it is had only while it matters.
+pub enum Hints {
+    None,
+    Commits { _watcher: pause::Watcher },
+    StopFile { _watcher: Option<RecommendedWatcher> },
+}
+
+impl Watchdog<'_> {
+    pub(super) fn nap(&mut self) {
+        // What happened before a new watcher began has yet to be looked for.
+        if self.arrange_hints() {
+            return;
+        }
+        let is_running = self.slate.phase() == Phase::Running;
+        let living = || {
+            let runner = self.tree.live_runner().map(|entry| entry.id);
+            runner.or(self.tree.live_foreign_watchdog()).filter(|_| is_running)
+        };
+        let exit = living().and_then(|id| ExitWatch::new(id.pid));
+        if is_running && living().is_none() {
+            return;
+        }
+        let sources = exit.iter().map(AsFd::as_fd).chain([self.signals.inbox.as_fd()]);
+        ready::wait(sources, self.longest_nap(exit.is_some()));
+    }
+
+    fn longest_nap(&self, hears_of_exit: bool) -> Duration {
+        let limits = &self.launch.options.limits;
+        let time_left = limits.max_time.map(|cap| cap.0.saturating_sub(self.gauges.elapsed));
+        let counts_output =
+            limits.max_cost.is_some() || limits.max_tokens.is_some() || limits.max_quota.is_some();
+        let is_unkept = self.tree.live_keeper().is_none();
+        let due = match self.slate.phase() {
+            Phase::Waiting(wait) => wait.until.since(Time::now()),
+            _ if counts_output || self.is_armed() || is_unkept || !hears_of_exit => {
+                CLOSE_WATCH.min(limits.stall_after.0 / LOOKS_PER_STALL)
+            }
+            _ => limits.stall_after.0 / LOOKS_PER_STALL,
+        };
+        due.min(limits.poll.0).min(time_left.unwrap_or(Duration::MAX))
+    }
+
+    /// Returns whether a watcher was started.
+    fn arrange_hints(&mut self) -> bool {
+        let bell = self.signals.inbox.bell();
+        let is_waiting = matches!(self.slate.phase(), Phase::Waiting(_));
+        let armed_in = self.repo.as_ref().filter(|_| self.is_armed());
+        self.hints = match (&self.hints, is_waiting, armed_in) {
+            (Hints::StopFile { .. }, true, _) | (Hints::Commits { .. }, false, Some(_)) => {
+                return false;
+            }
+            (_, true, _) => Hints::StopFile { _watcher: watch_for_stop_file(&self.home, bell) },
+            (_, false, Some(repo)) => Hints::Commits {
+                _watcher: pause::Watcher::start(&self.home, repo, move || bell.ring()),
+            },
+            (_, false, None) => Hints::None,
+        };
+        !matches!(self.hints, Hints::None)
+    }
+}
+
+fn watch_for_stop_file(home: &Home, bell: Bell) -> Option<RecommendedWatcher> {
+    let on_event = move |event: notify::Result<Event>| {
+        if !event.is_ok_and(|event| event.kind.is_access()) {
+            bell.ring();
+        }
+    };
+    let mut watcher = notify::recommended_watcher(on_event).ok()?;
+    watcher.watch(home.path(), RecursiveMode::NonRecursive).ok()?;
+    Some(watcher)
+}

@@ -1,0 +1,84 @@
+//! The words in which the watchdog tells a person of something.
+
+use std::time::Duration;
+
+use platform::reap::Exit;
+
+use super::verdict::{Remains, Verdict};
+use crate::agent::Ending;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::outbox::Notice;
+use crate::home::outcome::{Outcome, Terminal};
+use crate::home::pause_record::PauseRecord;
+use crate::home::standing::{Wait, WaitCause};
+use crate::home::status::Memory;
+use crate::text;
+
+const LONG_WAIT: Duration = Duration::from_secs(600);
+
+pub const HIDDEN_LIMIT: &str = "the runner keeps hitting a usage limit and does not exit, so tribe \
+    cannot wait it out; if it is a shell loop, give tribe the agent's own command and --repeat";
+
+pub fn long_wait(wait: Wait, now: Time) -> Option<Notice> {
+    let length = Some(wait.until.since(now)).filter(|&length| length >= LONG_WAIT)?;
+    let cause = match wait.cause {
+        WaitCause::Quota => "a usage limit",
+        WaitCause::Overload => "an overload",
+    };
+    let (until, length) = (text::clock(wait.until, now), text::duration(length));
+    let message = format!("Waiting out {cause} until {until}, which is {length} from now.");
+    Some(Notice::new("waiting", message).with("until", wait.until.to_string()))
+}
+
+pub fn stall(home: &Home, silence: Duration) -> Notice {
+    let (silence, logs) = (text::duration(silence), home.command("logs"));
+    Notice::new("stall", format!("The runner has shown no life for {silence}. To look: {logs}"))
+}
+
+pub fn ending(
+    home: &Home,
+    outcome: Outcome,
+    memory: &Memory,
+    record: Option<&PauseRecord>,
+) -> Notice {
+    let (kind, headline, next) = match outcome {
+        Outcome::Done(_) | Outcome::Running(_) => ("done", "Done", "status"),
+        Outcome::Paused(_) => ("paused", "Paused", "resume"),
+        Outcome::NeedsHuman(_) => ("needs_human", "You are needed", "status"),
+    };
+    let mut message = format!("{headline}: {}", outcome.explanation());
+    if let Some(signal) = record.and_then(|record| record.signal.as_ref()) {
+        message += &format!(", at {} {}", text::short_sha(&signal.sha), signal.subject);
+    }
+    message.extend(memory.detail.iter().map(|detail| format!(" ({detail})")));
+    if matches!(outcome, Outcome::Done(_)) && memory.committed == Some(false) {
+        message += ", and no commit was made";
+    }
+    let terminal = serde_json::json!(Terminal::from(outcome));
+    Notice::new(kind, format!("{message}. Next: {}", home.command(next)))
+        .with("reason", terminal["reason"].clone())
+        .with("exitCode", terminal["exitCode"].clone())
+}
+
+/// What a person would ask first about this end of a runner.
+pub fn particulars(
+    verdict: Verdict,
+    remains: &Remains,
+    last_words: Option<&str>,
+) -> Option<String> {
+    let last_words = last_words.map(|words| text::clipped(words, 300));
+    match (verdict, &remains.ending) {
+        (Verdict::Refused, Ending::Permanent { message }) => Some(message.clone()),
+        (Verdict::Crashed, _) => {
+            let how = match remains.exit {
+                Some(Exit::Code(code)) => format!("exit code {code}"),
+                Some(Exit::Signal(number)) => format!("killed by signal {number}"),
+                None => "how it ended is not known".to_owned(),
+            };
+            Some(last_words.into_iter().fold(how, |how, words| format!("{how}, after: {words}")))
+        }
+        (Verdict::AsksForAPerson(_) | Verdict::LockHeld { .. }, _) => last_words,
+        _ => None,
+    }
+}

@@ -1,0 +1,263 @@
+//! A watchdog's first steps. Loading is crash recovery: the files say what was meant, and the
+//! kernel says which of it is still true.
+
+use platform::Lock;
+use serde_json::json;
+
+use super::admit::{Admission, Errand, Found, Occupants, admit};
+use super::signals::Signals;
+use super::slate::{Audience, Slate};
+use super::watch::Watchdog;
+use super::{Order, budget, inherit, invocation, logs};
+use crate::clock::Time;
+use crate::git::Repo;
+use crate::home::cards::Cards;
+use crate::home::file::{self, FileError};
+use crate::home::gauges::Gauges;
+use crate::home::launch::Launch;
+use crate::home::options::Options;
+use crate::home::outcome::Outcome;
+use crate::home::pause_record::{Pause, Request};
+use crate::home::standing::{Cause, Phase, Standing};
+use crate::home::status::{Memory, Mode, Status};
+use crate::home::{Home, Workplace};
+use crate::pause;
+use crate::refusal::Refusal;
+use crate::tree::Tree;
+use crate::tree::foreign::campaign_tree;
+
+pub enum Opened<'a> {
+    Watching(Box<Watchdog<'a>>),
+    Declined(Option<Outcome>),
+}
+
+/// Whether a stop was begun, or asked for, and nobody lived to see it through.
+pub fn has_unfinished_stop(home: &Home) -> bool {
+    let memory = Status::read(home).ok().flatten().and_then(|status| status.memory);
+    match memory.map(|memory| memory.standing.phase) {
+        None | Some(Phase::Ended { .. }) => false,
+        Some(Phase::Stopping { .. }) => true,
+        Some(Phase::Due(_) | Phase::Running | Phase::Waiting(_) | Phase::Sweeping(_)) => {
+            Request::read(home).is_ok_and(|request| request.is_some_and(|it| !it.is_waiting()))
+        }
+    }
+}
+
+pub fn open<'a>(
+    order: &Order,
+    lock: &'a Lock,
+    signals: &'a mut Signals,
+    audience: &'a mut dyn Audience,
+) -> Result<Opened<'a>, Refusal> {
+    let Order { home, errand, .. } = order;
+    let only_stops = matches!(errand, Errand::Stop | Errand::Guard);
+    let tree = campaign_tree(home)?;
+    let status = Status::read(home).or_else(|error| only_stops.then_some(None).ok_or(error))?;
+    let occupants = occupants(&tree);
+    if let Some(watchdog) = tree.live_foreign_watchdog().filter(|_| !only_stops) {
+        return Err(Refusal::new(
+            format!("another program's watchdog (pid {}) has this campaign", watchdog.pid),
+            format!("stop it with `{}`, then resume", home.command("pause now")),
+        ));
+    }
+    let standing = standing(status.as_ref(), &tree);
+    if occupants == Occupants::Nobody && standing.is_none_or(|it| has_ended(it.phase)) {
+        drop_spent_request(home, status.as_ref());
+    }
+
+    let given = order.launch.clone().or_else(|| inherit::foreign_launch(home, &tree));
+    let known = given.clone().or_else(|| Launch::read(home).ok()?);
+    let has_cards_left = known.as_ref().is_some_and(|launch| has_cards_left(home, launch));
+    let admission = admit(*errand, Found { standing, occupants, has_cards_left }, Time::now());
+    let (Admission::Begin(admitted) | Admission::Resume(admitted) | Admission::TakeOver(admitted)) =
+        admission
+    else {
+        return Ok(Opened::Declined(standing.and_then(|it| outcome(it.phase))));
+    };
+    let launch = known
+        .unwrap_or_else(|| Launch::new(order.folder.clone(), Some(Vec::new()), Options::default()));
+    let repo = Repo::discover(&launch.repo).ok().flatten();
+    let gauges = gauges(home, &launch, admission, occupants, only_stops)?;
+    if matches!(errand, Errand::Resume { .. }) {
+        refuse_a_futile_resume(home, &launch, &gauges)?;
+    }
+
+    let prepare = || {
+        given.iter().try_for_each(|launch| save_launch(home, launch, repo.as_ref()))?;
+        order.request.iter().try_for_each(|request| request.replace(home))?;
+        if only_stops {
+            return Ok(());
+        }
+        Request::read(home)?;
+        let record = status.as_ref().and_then(|status| status.pause.as_ref()?.record());
+        record.iter().try_for_each(|record| record.archive(home))?;
+        let Some(repo) = repo.as_ref().filter(|_| occupants == Occupants::Nobody) else {
+            return Ok(());
+        };
+        let is_new = matches!(admission, Admission::Begin(_));
+        pause::prepare_launch(home, repo, is_new, matches!(admission, Admission::Resume(_)))
+    };
+    match prepare() {
+        Err(refusal) if only_stops => audience.warn(&refusal.cause),
+        prepared => prepared?,
+    }
+
+    let once = *errand == Errand::Supervise { once: true };
+    let mode = if once { Mode::Once } else { Mode::Follow };
+    let memory = memory(home, status.as_ref(), admission, admitted, &tree, repo.is_some());
+    let mut slate = Slate::new(home, mode, memory, audience);
+    slate.runner_command = launch.command.clone();
+    if let (Admission::TakeOver(_), Some(status)) = (admission, status) {
+        slate.pause = status.pause.filter(|pause| pause.record().is_none());
+        (slate.run_id, slate.stall) = (status.run_id, status.stall);
+        slate.runner_command = status.runner_command;
+        slate.runner_pid = tree.live_runner().map(|runner| runner.id.pid);
+    }
+    let poll_seconds = launch.options.limits.poll.0.as_secs_f64();
+    slate.announce("start", json!({"mode": mode, "home": home, "pollSeconds": poll_seconds}));
+    if let Admission::Resume(_) = admission {
+        slate.announce("resume", json!({"after": standing.and_then(|it| outcome(it.phase))}));
+    }
+    if !only_stops {
+        let is_resume = matches!(admission, Admission::Resume(_));
+        for warning in invocation::warnings(home, &launch, is_resume) {
+            slate.warn(warning);
+        }
+    }
+
+    let mut watchdog = Watchdog::new(order, launch, repo, tree, gauges, slate, lock, signals);
+    watchdog.take_up(standing.map(|standing| standing.phase));
+    Ok(Opened::Watching(Box::new(watchdog)))
+}
+
+fn occupants(tree: &Tree) -> Occupants {
+    match (tree.is_empty().unwrap_or(false), tree.is_foreign()) {
+        (true, _) => Occupants::Nobody,
+        (false, true) => Occupants::Foreign,
+        (false, false) => Occupants::Ours,
+    }
+}
+
+fn standing(status: Option<&Status>, tree: &Tree) -> Option<Standing> {
+    let saved = status.and_then(|status| match &status.memory {
+        Some(memory) => Some(memory.standing),
+        None => inherit::foreign_standing(status),
+    });
+    // The file was lost, or set aside as damaged, while the runner worked on.
+    let is_running = !tree.is_foreign() && tree.live_runner().is_some();
+    saved.or(is_running.then(|| Standing::fresh(Phase::Running)))
+}
+
+fn outcome(phase: Phase) -> Option<Outcome> {
+    if let Phase::Ended { outcome, .. } = phase { Some(outcome) } else { None }
+}
+
+fn has_ended(phase: Phase) -> bool {
+    outcome(phase).is_some()
+}
+
+/// A crash can come between a pause's record and the removal of its request.
+fn drop_spent_request(home: &Home, status: Option<&Status>) {
+    let recorded = status.and_then(|status| status.pause.as_ref()).and_then(Pause::record);
+    let is_spent = |request: Request| {
+        !request.is_waiting() || recorded.is_some_and(|record| record.request == request)
+    };
+    if Request::read(home).ok().flatten().is_some_and(is_spent) {
+        let _ = pause::disarm(home);
+    }
+}
+
+fn has_cards_left(home: &Home, launch: &Launch) -> bool {
+    let is_unfinished = || Cards::read(home).ok().flatten().is_some_and(|it| !it.all_shipped());
+    launch.is_built_in() && (launch.options.queue.github.is_some() || is_unfinished())
+}
+
+/// As of now, and with all that the last launch printed counted.
+fn gauges(
+    home: &Home,
+    launch: &Launch,
+    admission: Admission,
+    occupants: Occupants,
+    only_stops: bool,
+) -> Result<Gauges, Refusal> {
+    let continues_a_budget =
+        launch.options.limits.has_budget() && !matches!(admission, Admission::Begin(_));
+    let mut gauges = match Gauges::read(home) {
+        Err(error) if continues_a_budget && !only_stops => return Err(error.into()),
+        Err(FileError::Damaged { path, .. }) => {
+            let _ = file::set_aside(&path);
+            Gauges::default()
+        }
+        read => read.unwrap_or_default(),
+    };
+    if !only_stops {
+        logs::follow(home, launch, &mut gauges, u64::MAX);
+    }
+    if let Admission::Begin(_) = admission {
+        gauges.meter.restart_totals();
+        gauges.elapsed = Default::default();
+    }
+    let has_worked_unwatched =
+        matches!(admission, Admission::TakeOver(_)) && occupants != Occupants::Nobody;
+    if !has_worked_unwatched || gauges.saved_at == Time::default() {
+        gauges.saved_at = Time::now();
+    }
+    Ok(gauges)
+}
+
+fn refuse_a_futile_resume(home: &Home, launch: &Launch, gauges: &Gauges) -> Result<(), Refusal> {
+    if home.stop_file().exists() {
+        let cause = format!("{} says to start nothing new", home.stop_file().display());
+        return Err(Refusal::new(cause, "remove that file, then resume"));
+    }
+    let usage = gauges.meter.totals();
+    if let Some(spent) = budget::spent(&launch.options.limits, &usage, gauges.elapsed, Time::now())
+    {
+        return Err(Refusal::new(spent, "give `tribe resume` a higher value for that option"));
+    }
+    match super::look::full_disk(home, launch) {
+        Some(cause) => Err(Refusal::new(cause, "free some space, then resume")),
+        None => Ok(()),
+    }
+}
+
+fn save_launch(home: &Home, launch: &Launch, repo: Option<&Repo>) -> Result<(), FileError> {
+    let mut launch = launch.clone();
+    match Launch::read(home) {
+        Ok(Some(saved)) if saved == launch => return Ok(()),
+        Ok(Some(saved)) => launch.unknown = saved.unknown,
+        Err(FileError::Damaged { path, .. }) => drop(file::set_aside(&path)?),
+        Ok(None) | Err(_) => {}
+    }
+    if matches!(home.workplace(), Ok(None)) {
+        let identity = repo.map_or(launch.repo.as_path(), Repo::common_dir).to_owned();
+        home.record_workplace(&Workplace { folder: launch.repo.clone(), identity })?;
+    }
+    launch.write(home)
+}
+
+fn memory(
+    home: &Home,
+    status: Option<&Status>,
+    admission: Admission,
+    standing: Standing,
+    tree: &Tree,
+    is_in_git: bool,
+) -> Memory {
+    let earlier = status.and_then(|status| status.memory.clone());
+    let attempt = earlier.as_ref().map(|memory| memory.attempt).or(tree.attempt());
+    let fresh = Memory {
+        standing,
+        attempt: attempt.unwrap_or_else(|| home.last_attempt()),
+        cause: Cause::Initial,
+        launched_at: None,
+        timeline: Vec::new(),
+        committed: is_in_git.then_some(false),
+        detail: None,
+    };
+    match (admission, earlier) {
+        (Admission::Resume(_), Some(earlier)) => Memory { standing, detail: None, ..earlier },
+        (Admission::TakeOver(_), Some(earlier)) => Memory { standing, ..earlier },
+        _ => fresh,
+    }
+}

@@ -1,0 +1,135 @@
+//! What the end of a runner means, from its exit code and its last output. Pure.
+
+use platform::reap::Exit;
+
+use crate::agent::Ending;
+use crate::clock::Time;
+use crate::home::options::ExitCodes;
+use crate::home::outcome::Trouble;
+use crate::home::standing::Cause;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Finished,
+    AsksForAPerson(Trouble),
+    LockHeld {
+        by_live_runner: bool,
+    },
+    /// By the model's service, for good.
+    Refused,
+    Quota {
+        resets_at: Option<Time>,
+    },
+    Overloaded,
+    Crashed,
+    /// Through no fault that should be counted against it. It is to be launched for this cause.
+    Interrupted(Cause),
+}
+
+#[derive(Clone, Debug)]
+pub struct Remains {
+    /// None if nobody saw it.
+    pub exit: Option<Exit>,
+    pub codes: ExitCodes,
+    pub ending: Ending,
+    pub all_cards_shipped: bool,
+    pub another_runner_lives: bool,
+}
+
+pub fn verdict(remains: &Remains) -> Verdict {
+    let code = match remains.exit {
+        Some(Exit::Code(code)) => Some(code),
+        Some(Exit::Signal(_)) | None => None,
+    };
+    match (remains.codes, code, &remains.ending) {
+        (ExitCodes::Tribe, Some(0), _) if remains.all_cards_shipped => Verdict::Finished,
+        (ExitCodes::Tribe, Some(1), _) => {
+            Verdict::LockHeld { by_live_runner: remains.another_runner_lives }
+        }
+        (ExitCodes::Tribe, Some(2), _) => Verdict::AsksForAPerson(Trouble::EscalationsPending),
+        (ExitCodes::Tribe, Some(4), _) => Verdict::AsksForAPerson(Trouble::Error),
+        (ExitCodes::Tribe, Some(5), _) => Verdict::AsksForAPerson(Trouble::RulingsUnratified),
+        (_, _, Ending::Quota { resets_at }) => {
+            Verdict::Quota { resets_at: resets_at.map(Time::from) }
+        }
+        (_, Some(0), _) => Verdict::Finished,
+        (_, _, Ending::Permanent { .. }) => Verdict::Refused,
+        (_, _, Ending::Overload) => Verdict::Overloaded,
+        (_, _, Ending::Clean | Ending::SessionLost) => Verdict::Crashed,
+    }
+}
+
+/// Of the endings of several logs, the one that decides.
+pub fn gravest(endings: impl IntoIterator<Item = Ending>) -> Ending {
+    let gravity = |ending: &Ending| match ending {
+        Ending::Clean | Ending::SessionLost => (0, None),
+        Ending::Overload => (1, None),
+        Ending::Quota { resets_at } => (2, *resets_at),
+        Ending::Permanent { .. } => (3, None),
+    };
+    endings.into_iter().max_by_key(gravity).unwrap_or(Ending::Clean)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ExitCodes::{Plain, Tribe};
+
+    const LIMIT: Ending = Ending::Quota { resets_at: None };
+    const WAIT: Verdict = Verdict::Quota { resets_at: None };
+
+    fn remains(codes: ExitCodes, code: i32, ending: Ending) -> Remains {
+        let exit = Some(Exit::Code(code));
+        Remains { exit, codes, ending, all_cards_shipped: false, another_runner_lives: false }
+    }
+
+    fn refusal() -> Ending {
+        Ending::Permanent { message: String::new() }
+    }
+
+    #[test]
+    fn tribes_codes_speak_for_themselves_and_plain_ones_do_not() {
+        for (code, meaning) in [
+            (1, Verdict::LockHeld { by_live_runner: false }),
+            (2, Verdict::AsksForAPerson(Trouble::EscalationsPending)),
+            (4, Verdict::AsksForAPerson(Trouble::Error)),
+            (5, Verdict::AsksForAPerson(Trouble::RulingsUnratified)),
+        ] {
+            assert_eq!(verdict(&remains(Tribe, code, LIMIT)), meaning);
+            assert_eq!(verdict(&remains(Plain, code, Ending::Clean)), Verdict::Crashed);
+        }
+    }
+
+    #[test]
+    fn any_other_failure_is_explained_by_the_output() {
+        for exit in [Some(Exit::Code(3)), Some(Exit::Signal(1)), None] {
+            for (ending, meaning) in [
+                (refusal(), Verdict::Refused),
+                (LIMIT, WAIT),
+                (Ending::Overload, Verdict::Overloaded),
+                (Ending::Clean, Verdict::Crashed),
+            ] {
+                assert_eq!(verdict(&Remains { exit, ..remains(Tribe, 0, ending) }), meaning);
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_limit_with_work_left_outranks_success() {
+        for codes in [Tribe, Plain] {
+            assert_eq!(verdict(&remains(codes, 0, Ending::Overload)), Verdict::Finished);
+            assert_eq!(verdict(&remains(codes, 0, LIMIT)), WAIT);
+        }
+        let shipped = Remains { all_cards_shipped: true, ..remains(Tribe, 0, LIMIT) };
+        assert_eq!(verdict(&shipped), Verdict::Finished);
+    }
+
+    #[test]
+    fn a_refusal_outranks_the_latest_reset_which_outranks_an_overload() {
+        let until =
+            |millis| Ending::Quota { resets_at: Some(Time::from_millis(millis).timestamp()) };
+        assert_eq!(gravest([refusal(), until(1)]), refusal());
+        assert_eq!(gravest([until(2), until(1), LIMIT, Ending::Overload]), until(2));
+        assert_eq!(gravest([Ending::Overload, Ending::Clean]), Ending::Overload);
+    }
+}

@@ -13,6 +13,8 @@ pub struct Criteria {
     pub in_cgroup: HashSet<Pid>,
     /// Its children are members. It is not one itself.
     pub keeper: Option<Identity>,
+    /// The process that answers for the tree is no member, even if a member started it.
+    pub owner: Option<Pid>,
     pub known: HashSet<Identity>,
     /// The leader of the tree's own session and group.
     pub leader: Option<Identity>,
@@ -62,7 +64,7 @@ impl Census {
             return depth;
         }
         self.depths.insert(pid, None);
-        if Some(pid) == self.us || pid.is_init() {
+        if Some(pid) == self.us || Some(pid) == self.criteria.owner || pid.is_init() {
             return None;
         }
         let Some(entry) = process::entry(pid) else {
@@ -88,7 +90,7 @@ impl Census {
     }
 
     fn is_proven(&self, entry: &Entry) -> bool {
-        let Criteria { in_cgroup, keeper, known, leader, marked } = &self.criteria;
+        let Criteria { in_cgroup, keeper, known, leader, marked, .. } = &self.criteria;
         let pid = entry.id.pid;
         if in_cgroup.contains(&pid) || keeper.is_some_and(|it| entry.parent == Some(it.pid)) {
             return true;

@@ -128,7 +128,9 @@ impl Tree {
             cgroup: cgroup.map(|cgroup| cgroup.path().to_owned()),
             ..Opening::new(site, None, evidence)
         };
-        Record { opening: Some(opening), runner, ..Record::default() }
+        // The members on file are those of a live keeper's tree, or else of one that is long gone.
+        let known = if keeper.is_some() { journal::read(site).known } else { Default::default() };
+        Record { opening: Some(opening), runner, known, ..Record::default() }
     }
 
     /// Takes up processes that tribe did not start. `watchdog` goes first in a stop.
@@ -303,6 +305,7 @@ impl Tree {
         Ok(Criteria {
             in_cgroup: cgroup.unwrap_or_default().into_iter().collect(),
             keeper: self.live_keeper(),
+            owner: Lock::holder(self.site.owner_lock()).ok().flatten().and_then(|it| it.pid),
             known: self.record.known.iter().copied().chain(self.record.runner).collect(),
             leader: self.session_leader().filter(|_| is_scan),
             marked: is_scan.then(|| self.site.clone()),

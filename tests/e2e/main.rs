@@ -9,3 +9,5 @@ mod real_agents;
 mod sandbox;
 mod view;
 mod waits;
+mod overnight;
+mod supervise;

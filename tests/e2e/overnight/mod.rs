@@ -1,0 +1,13 @@
+//! Keeping a campaign going until the work is done, a limit is reached or a person is needed.
+
+mod awake;
+mod budgets;
+mod bun;
+mod crashes;
+mod loops;
+mod notify;
+mod output;
+mod quota;
+mod readings;
+mod stalls;
+mod takeover;

@@ -1,0 +1,12 @@
+//! Launching a command, stopping all of it, proving that, and carrying on.
+
+mod bystanders;
+mod choosing;
+mod evidence;
+mod launch;
+mod order;
+mod pause;
+mod refusals;
+mod reports;
+mod resume;
+mod survivors;

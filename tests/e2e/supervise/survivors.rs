@@ -1,0 +1,102 @@
+//! Nothing is left running, from any of thirteen trees that are hard to stop.
+
+use serde_json::json;
+
+use crate::harness::{Containment, Sandbox, Signal, is_alive, signal, wait_for_file, wait_until};
+
+#[track_caller]
+fn assert_nothing_left(sandbox: &Sandbox, evidence: &str) {
+    sandbox.tether().assert_released();
+    let report = sandbox.tribe("verify-empty --json").exits(0).json();
+    assert_eq!(report, json!({"empty": true, "evidence": evidence, "processes": []}));
+    assert!(sandbox.cgroups().is_empty(), "left behind: {:?}", sandbox.cgroups());
+    wait_until("tribe's own processes to go", || sandbox.populated() != Some(true));
+}
+
+#[track_caller]
+fn pause_and_find_nothing(sandbox: &Sandbox) {
+    assert!(sandbox.tether().is_held(), "the tree ended before the pause");
+    sandbox.tribe("pause now").exits(0);
+    let evidence = sandbox.containment().unwrap().name();
+    assert_nothing_left(sandbox, evidence);
+    let status = sandbox.home().assert_ended("paused", "pause_requested");
+    assert_eq!(status["pause"]["stop"]["evidence"], evidence);
+}
+
+macro_rules! trees {
+    ($($name:ident: $mode:literal under $($kind:ident),+;)+) => {$(
+        fn $name(sandbox: Sandbox) {
+            sandbox.start_tree($mode);
+            pause_and_find_nothing(&sandbox);
+        }
+        under_each_containment!($name: $($kind),+);
+    )+};
+}
+
+// `scan` knows a process by its session, group, ancestry or environment, at the moment that it looks.
+// It promises nothing for a daemon with none of these, nor for a process that outruns the look.
+trees! {
+    plain_children: "plain" under cgroup, subreaper, scan;
+    child_that_ignores_term: "ignore-term" under cgroup, subreaper, scan;
+    child_in_its_own_session: "setsid" under cgroup, subreaper, scan;
+    double_fork: "double-fork" under cgroup, subreaper, scan;
+    double_fork_with_a_cleared_environment: "cleared-environment" under cgroup, subreaper;
+    child_in_its_own_group: "own-group" under cgroup, subreaper, scan;
+    stopped_child: "stopped" under cgroup, subreaper, scan;
+    daemon_from_a_term_handler: "daemon-on-term" under cgroup, subreaper, scan;
+    fork_and_exit_over_and_over: "hopper" under cgroup, subreaper;
+    fork_and_exit_with_setsid_at_each_hop: "setsid-hopper" under cgroup, subreaper;
+    process_whose_main_thread_has_exited: "main-thread-exited" under cgroup, subreaper, scan;
+}
+
+fn runner_that_exits_and_leaves_children(sandbox: Sandbox) {
+    sandbox.install_tree();
+    sandbox.supervise("-- tree runner-exits").exits(0);
+    assert!(sandbox.join("tether.ready").exists());
+    assert_nothing_left(&sandbox, sandbox.containment().unwrap().name());
+    sandbox.home().assert_ended("done", "runner_done");
+    assert!(!sandbox.home().details("swept").is_empty());
+}
+under_each_containment!(runner_that_exits_and_leaves_children);
+
+fn watchdog_killed_before_the_pause(sandbox: Sandbox) {
+    sandbox.start_tree("mixed");
+    sandbox.kill_watchdog();
+    pause_and_find_nothing(&sandbox);
+}
+under_each_containment!(watchdog_killed_before_the_pause);
+
+fn as_an_ordinary_user(sandbox: Sandbox) {
+    let Some(sandbox) = sandbox.for_ordinary_user() else { return };
+    sandbox.start_tree("mixed");
+    pause_and_find_nothing(&sandbox);
+}
+under_each_containment!(as_an_ordinary_user);
+
+fn keeper_killed_too(sandbox: Sandbox) {
+    sandbox.start_tree("mixed");
+    let report = sandbox.tribe("verify-empty --json").exits(13).json();
+    let processes = report["processes"].as_array().unwrap();
+    let keeper = processes.iter().find(|process| process["role"] == "keeper").unwrap();
+    let keeper = keeper["pid"].as_i64().unwrap().try_into().unwrap();
+    sandbox.kill_watchdog();
+    signal(keeper, Signal::SIGKILL);
+    wait_until("the keeper to die", || !is_alive(keeper));
+
+    assert!(sandbox.tether().is_held());
+    sandbox.tribe("pause now").exits(0);
+    let with_cgroup = sandbox.containment() == Some(Containment::Cgroup);
+    assert_nothing_left(&sandbox, if with_cgroup { "cgroup" } else { "scan" });
+}
+under_each_containment!(keeper_killed_too);
+
+fn leftovers_go_before_a_relaunch(sandbox: Sandbox) {
+    sandbox.install_tree();
+    // The second attempt lets go of the tether, so that only a leftover could hold it.
+    let second = r#"exec 9>&-; touch "$SANDBOX/second"; await finish"#;
+    sandbox.start_agent("", &["tree runner-exits; exit 7", second]);
+    wait_for_file(sandbox.join("second"));
+    assert!(sandbox.join("tether.ready").exists());
+    sandbox.tether().assert_released();
+}
+under_each_containment!(leftovers_go_before_a_relaunch);

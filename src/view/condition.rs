@@ -8,7 +8,7 @@ use super::sheet::{Cell, Tone, cell};
 use crate::agent::Usage;
 use crate::clock::Time;
 use crate::home::Home;
-use crate::home::cards::Cards;
+use crate::home::cards::{CardStatus, Cards};
 use crate::home::file::FileError;
 use crate::home::gauges::Gauges;
 use crate::home::outcome::Outcome;
@@ -177,6 +177,10 @@ impl Glance {
         self.watchdog_alive
             || self.is_at_work()
             || matches!(self.condition, Condition::NotStarted | Condition::Elsewhere)
+    }
+
+    pub(super) fn cards_shipped(&self) -> usize {
+        self.cards.cards.values().filter(|card| card.status == CardStatus::Shipped).count()
     }
 
     pub fn updated_at(&self) -> Option<Time> {

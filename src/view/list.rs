@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::condition::Glance;
 use super::sheet::{Sheet, cell};
 use crate::home::Home;
-use crate::home::cards::CardStatus;
 use crate::text;
 
 /// Those that have a watchdog come first, and then the most recent.
@@ -26,7 +25,7 @@ pub fn table(glances: &[Glance]) -> Sheet {
         Sheet::with_headings(&["CAMPAIGN", "STATE", "SHIPPED", "COST", "CHANGED", "REPOSITORY"]);
     for glance in glances {
         let total = glance.cards.cards.len();
-        let cards = (total > 0).then(|| format!("{}/{total}", shipped(glance)));
+        let cards = (total > 0).then(|| format!("{}/{total}", glance.cards_shipped()));
         let changed = glance.updated_at().map(|at| text::ago(at, glance.now));
         sheet.row([
             cell(glance.home.name()),
@@ -49,7 +48,7 @@ pub fn to_json(glance: &Glance) -> Value {
         "condition": glance.condition,
         "explanation": glance.explanation(),
         "watchdogAlive": glance.watchdog_alive,
-        "cardsShipped": shipped(glance),
+        "cardsShipped": glance.cards_shipped(),
         "cardsTotal": glance.cards.cards.len(),
         "usage": glance.usage,
         "problems": glance.problems,
@@ -57,8 +56,4 @@ pub fn to_json(glance: &Glance) -> Value {
         "terminal": status.and_then(|status| status.terminal),
         "updatedAt": glance.updated_at(),
     })
-}
-
-fn shipped(glance: &Glance) -> usize {
-    glance.cards.cards.values().filter(|card| card.status == CardStatus::Shipped).count()
 }

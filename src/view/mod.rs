@@ -11,6 +11,7 @@ mod next;
 mod overview;
 mod paused;
 mod processes;
+pub mod progress;
 mod screen;
 pub mod sheet;
 mod timeline;

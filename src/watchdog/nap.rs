@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use platform::inbox::Bell;
-use platform::{ExitWatch, ready};
+use platform::{ExitWatch, Pid, ready};
 
 use super::watch::Watchdog;
 use crate::clock::Time;
@@ -56,6 +56,8 @@ impl Watchdog<'_> {
             }
             _ => limits.stall_after.0 / LOOKS_PER_STALL,
         };
+        // Nobody may signal a container's first process, so nothing wakes it.
+        let due = if Pid::current().is_init() { due.min(CLOSE_WATCH) } else { due };
         due.min(limits.poll.0).min(time_left.unwrap_or(Duration::MAX))
     }
 

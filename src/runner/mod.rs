@@ -1,3 +1,29 @@
 //! The built-in runner: cards, plans, briefs and attempts.
 
+mod allowance;
+mod assignment;
+mod brief;
+mod checkout;
+mod contained;
+mod escalation;
+mod executor;
+mod graph;
+mod hearing;
+mod intake;
+mod ledger;
+mod outcome;
 pub mod plan;
+mod prepare;
+mod report;
+mod schedule;
+mod setback;
+mod shift;
+mod start;
+mod state;
+mod work;
+
+pub use escalation::{Answered, answer};
+pub use intake::{Added, Draft, Placement};
+pub use prepare::{base, check_executor, prepare, repository};
+pub use schedule::run;
+pub use state::has_live_runner;

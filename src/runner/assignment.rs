@@ -1,0 +1,128 @@
+//! A card's plan, as the home keeps it, and what is left of it.
+//!
+//! The home has its own copy, so that the owner can edit the original or switch branches while the
+//! card is under way.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::plan::{self, Task};
+use crate::git::progress::Progress;
+use crate::home::cards::Card;
+use crate::home::{Home, file};
+use crate::refusal::{OrRefuse, Refusal};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub text: String,
+    /// With none, the agent splits the work itself.
+    pub tasks: Vec<Task>,
+}
+
+/// A plan's tasks, against a branch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Standing {
+    pub done: BTreeSet<u32>,
+    pub left: Vec<u32>,
+    /// None until the agent has said how many tasks it made of a goal.
+    pub total: Option<u32>,
+}
+
+impl Assignment {
+    /// `name` is for the refusal.
+    pub fn parse(text: &str, name: impl std::fmt::Display) -> Result<Self, Refusal> {
+        let tasks = plan::tasks(text)
+            .map_err(|error| Refusal::new(format!("{name}: {error}"), error.next_step()))?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        if text.trim().is_empty() {
+            return Err(Refusal::new(format!("{name} is empty"), "say in it what should be done"));
+        }
+        Ok(Self { text, tasks })
+    }
+
+    pub fn read(path: &Path) -> Result<Self, Refusal> {
+        let attempt = format!("cannot read the plan {}", path.display());
+        let bytes = fs::read(path).or_refuse(attempt, "give the path of a Markdown file")?;
+        Self::parse(&String::from_utf8_lossy(&bytes), path.display())
+    }
+
+    /// The home's copy, or before there is one, the file that the card names.
+    pub fn of(home: &Home, root: &Path, id: &str, card: &Card) -> Result<Self, Refusal> {
+        match Self::copy(home, id) {
+            copy if copy.exists() => Self::read(&copy),
+            _ => Self::original(root, id, card),
+        }
+    }
+
+    pub fn original(root: &Path, id: &str, card: &Card) -> Result<Self, Refusal> {
+        let named = card.plan.as_ref().or(card.spec.as_ref()).ok_or_else(|| {
+            let next_step = "set its `plan` to a Markdown file's path from the repository's root";
+            Refusal::new(format!("card {id} has no plan"), next_step)
+        })?;
+        Self::read(&root.join(named))
+            .map_err(|refusal| Refusal { cause: format!("card {id}: {refusal}"), ..refusal })
+    }
+
+    pub fn copy(home: &Home, id: &str) -> PathBuf {
+        home.path().join("plans").join(format!("{id}.md"))
+    }
+
+    pub fn keep(&self, home: &Home, id: &str) -> Result<(), Refusal> {
+        let copy = Self::copy(home, id);
+        copy.parent().map_or(Ok(()), file::create_folder).map_err(file::unwritable(&copy))?;
+        Ok(file::write_bytes(&copy, self.text.as_bytes())?)
+    }
+
+    pub fn count(&self) -> Option<u32> {
+        u32::try_from(self.tasks.len()).ok().filter(|&count| count > 0)
+    }
+
+    /// A task that is ticked in the plan needs no commit. A number that is not in it is no task.
+    pub fn standing(&self, progress: &Progress) -> Standing {
+        let total = self.count().or(progress.total);
+        let numbers: Vec<_> = match self.count() {
+            Some(_) => self.tasks.iter().map(|task| task.number).collect(),
+            None => (1..=total.unwrap_or(0)).collect(),
+        };
+        let ticked = self.tasks.iter().filter(|task| task.done).map(|task| task.number);
+        let finished: BTreeSet<_> = ticked.chain(progress.done.iter().copied()).collect();
+        let (done, left): (Vec<_>, _) = numbers.into_iter().partition(|it| finished.contains(it));
+        Standing { done: done.into_iter().collect(), left, total }
+    }
+}
+
+impl Standing {
+    pub fn is_complete(&self) -> bool {
+        self.total.is_some() && self.left.is_empty()
+    }
+
+    /// One past the last, once all are done.
+    pub fn next(&self) -> u32 {
+        let past_the_last = self.done.last().map_or(1, |last| last.saturating_add(1));
+        self.left.first().copied().unwrap_or(past_the_last)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn standing(plan: &str, done: &[u32], total: Option<u32>) -> Standing {
+        let progress = Progress { done: done.iter().copied().collect(), total, last_commit: None };
+        Assignment::parse(plan, "plan").unwrap().standing(&progress)
+    }
+
+    #[test]
+    fn the_plan_outranks_the_count_in_a_trailer() {
+        let standing = standing("- [x] a\n- [ ] b\n- [ ] c\n", &[3, 9], Some(1));
+        assert_eq!(standing, Standing { done: [1, 3].into(), left: vec![2], total: Some(3) });
+    }
+
+    #[test]
+    fn a_goal_is_complete_only_by_the_agents_own_count() {
+        assert!(!standing("Do it", &[1], None).is_complete());
+        assert_eq!(standing("Do it", &[1, 3], Some(3)).next(), 2);
+        assert!(standing("Do it", &[1, 2], Some(2)).is_complete());
+    }
+}

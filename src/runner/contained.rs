@@ -1,0 +1,128 @@
+//! Running a card's commands, each in a tree of its own, and removing what they leave.
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use platform::{ExitWatch, ready};
+
+use super::outcome::End;
+use super::setback::Setback;
+use super::shift::Shift;
+use crate::home::file;
+use crate::refusal::Refusal;
+use crate::tree::stop::{self, Unwatched};
+use crate::tree::{self, Spec, Tree};
+use crate::waits;
+
+/// The first looks come quickly, so that a session's id is saved as soon as it is printed.
+const FIRST_LOOK: Duration = Duration::from_millis(20);
+const LONGEST_NAP: Duration = Duration::from_secs(2);
+const KEEPERS_MOMENT: Duration = Duration::from_millis(2);
+/// A keeper that was stopped, or whose disk is full, never writes the exit status.
+const KEEPERS_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A value of None removes the variable.
+pub type Environment = Vec<(OsString, Option<OsString>)>;
+
+pub struct Job<'a> {
+    pub attempt: u32,
+    pub command: Vec<String>,
+    pub folder: &'a Path,
+    pub stdin: Option<&'a Path>,
+    pub log: &'a Path,
+    pub environment: Environment,
+    pub deadline: Duration,
+}
+
+pub struct Trees<'a> {
+    shift: &'a Shift,
+    card: &'a str,
+    keepers: Vec<Child>,
+}
+
+impl<'a> Trees<'a> {
+    pub fn new(shift: &'a Shift, card: &'a str) -> Self {
+        Self { shift, card, keepers: Vec::new() }
+    }
+
+    /// Signals nobody. `lingers` is asked now and then whether to give up on the command.
+    pub fn run(&mut self, job: Job, mut lingers: impl FnMut() -> bool) -> Result<End, Refusal> {
+        let Shift { home, options, .. } = self.shift;
+        let site = waits::free_site(home, self.card);
+        let spec = Spec {
+            site: site.map_err(file::unwritable(&home.attempt_dir(self.card)))?,
+            attempt: job.attempt,
+            command: job.command,
+            folder: job.folder.to_owned(),
+            stdin: job.stdin.map(Path::to_owned),
+            log: job.log.to_owned(),
+            containment: options.containment,
+            grace: options.limits.grace.0,
+        };
+        let (mut tree, keeper) = tree::launch(&spec, &job.environment)?;
+        self.keepers.push(keeper);
+        crate::crash_point::reach("launched");
+
+        let (begun, mut nap) = (Instant::now(), FIRST_LOOK);
+        let exit = tree.runner().and_then(|command| ExitWatch::new(command.pid));
+        let end = loop {
+            if let Some(end) = end_of(&mut tree) {
+                break end;
+            }
+            if self.shift.was_signalled() {
+                break End::Halted;
+            }
+            if lingers() {
+                break End::Lingered;
+            }
+            let Some(left) = job.deadline.checked_sub(begun.elapsed()) else { break End::Deadline };
+            let sources = exit.iter().map(AsFd::as_fd).chain([self.shift.alarm()]);
+            ready::wait(sources, left.min(if exit.is_some() { nap } else { FIRST_LOOK }));
+            nap = (nap * 5 / 4).min(LONGEST_NAP);
+        };
+        Ok(if self.shift.is_halted() { End::Halted } else { end })
+    }
+
+    /// Stops all that the card's commands have started, under this runner or an earlier one.
+    pub fn sweep(&mut self) -> Result<(), Setback> {
+        let mut survivors = Vec::new();
+        for mut tree in waits::trees(&self.shift.home, self.card) {
+            // With nobody left, the keeper is on its way out and there is nothing to freeze.
+            if let Some(keeper) = tree.live_keeper().filter(|_| tree.runner_exit().is_some()) {
+                ExitWatch::wait_until_gone(keeper, KEEPERS_MOMENT);
+            }
+            let grace = self.shift.options.limits.grace.0;
+            survivors.extend(stop::stop(&mut tree, grace, None, &mut Unwatched).failure);
+        }
+        self.keepers.retain_mut(|keeper| matches!(keeper.try_wait(), Ok(None)));
+        if survivors.is_empty() {
+            return Ok(());
+        }
+        Err(Setback::Question(format!(
+            "some of its processes outlived SIGKILL: {}\n\nAnswer once they have gone.",
+            survivors.join("; ")
+        )))
+    }
+}
+
+/// None while the command runs.
+fn end_of(tree: &mut Tree) -> Option<End> {
+    if tree.live_runner().is_some() {
+        return None;
+    }
+    let begun = Instant::now();
+    while begun.elapsed() < KEEPERS_PATIENCE {
+        // The keeper writes the exit status down before it goes, so it is looked for first.
+        let keeper = tree.live_keeper();
+        tree.refresh();
+        match (tree.runner_exit(), keeper) {
+            (Some(exit), _) => return Some(End::Exited(exit)),
+            (None, None) => return Some(End::Unseen),
+            (None, Some(keeper)) => ExitWatch::pause_for(keeper.pid, KEEPERS_MOMENT),
+        }
+    }
+    Some(End::Unseen)
+}

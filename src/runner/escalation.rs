@@ -1,0 +1,134 @@
+//! Parking a card with a question for its owner, and the answer that frees it.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use super::ledger::{Entry, Escalation, Ledger};
+use super::state;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::cards::{Card, CardStatus};
+use crate::home::file::{self, FileError};
+use crate::home::outbox::Notice;
+use crate::refusal::Refusal;
+use crate::waits;
+
+/// What an answer did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answered {
+    Freed,
+    EndedAWait,
+    /// The card had asked nothing. Its next brief has the ruling.
+    Noted,
+}
+
+pub fn question_file(home: &Home, id: &str) -> PathBuf {
+    home.escalations_dir().join(format!("{id}.md"))
+}
+
+/// After a crash it can be called again: the ledger's question stands, and nobody is told twice.
+pub fn escalate(home: &Home, id: &str, question: &str) -> Result<(), Refusal> {
+    // Under the lock, so that an answer sent by the notification finds the card escalated.
+    state::update(home, |cards| {
+        let card = state::card(cards, id)?;
+        let mut ledger = Ledger::open(home, id)?;
+        let escalation = match ledger.tally().escalation.clone() {
+            Some(begun) => begun,
+            None => {
+                let (id, question) = (uuid::Uuid::new_v4().to_string(), question.trim().into());
+                let escalation = Escalation { id, at: Time::now(), question };
+                ledger.record(Entry::Escalated(escalation.clone()))?;
+                escalation
+            }
+        };
+        let (summary, answer) = (summary(&escalation.question), answer_command(home, id));
+        let page = format!("# {id}: {}\n\nTo answer:\n\n    {answer}\n", escalation.question);
+        let (folder, path) = (home.escalations_dir(), question_file(home, id));
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        file::write_bytes(&path, page.as_bytes())?;
+        Notice::new("escalation", format!("card {id} needs you: {summary}"))
+            .with("card", id)
+            .with("question", path.to_string_lossy())
+            .with("answerCommand", answer)
+            .post_once(home, &escalation.id)?;
+        state::mark(card, CardStatus::Escalated);
+        tracing::info!("{id}: escalated; its question is in {}", path.display());
+        Ok(())
+    })
+}
+
+/// Why the card is escalated, if it is.
+pub fn question(home: &Home, id: &str) -> Option<String> {
+    Some(Ledger::open(home, id).ok()?.tally().escalation.as_ref()?.question.clone())
+}
+
+/// Gives an escalated card a fresh set of attempts. Any other is left as it is.
+pub fn free(home: &Home, id: &str) -> Result<(), Refusal> {
+    state::update(home, |cards| match state::card(cards, id)? {
+        card if card.status == CardStatus::Escalated => lift(home, id, card),
+        _ => Ok(()),
+    })
+}
+
+pub fn answer(home: &Home, id: &str, ruling: &str) -> Result<Answered, Refusal> {
+    state::refuse_another_runners(home)?;
+    if ruling.trim().is_empty() {
+        return Err(Refusal::new("the answer is empty", answer_command(home, id)));
+    }
+    let answered = state::update(home, |cards| {
+        let card = state::card(cards, id)?;
+        if card.status == CardStatus::Shipped {
+            return Err(Refusal::new(
+                format!("card {id} has shipped, so no agent would read the answer"),
+                format!("add a card that follows it: tribe add PLAN.md --after {id}"),
+            ));
+        }
+        // A crash may have come between the question and the card's status.
+        let asked = question(home, id);
+        record_ruling(home, id, asked.as_deref(), ruling)?;
+        if card.status == CardStatus::Escalated || asked.is_some() {
+            return lift(home, id, card).map(|()| Answered::Freed);
+        }
+        Ok(if waits::free(home, id)? { Answered::EndedAWait } else { Answered::Noted })
+    })?;
+    state::wake_runner(home);
+    Ok(answered)
+}
+
+/// All of `answers.md`, which the owner may also write by hand.
+pub fn rulings(home: &Home) -> Result<String, FileError> {
+    Ok(String::from_utf8_lossy(&rulings_as_saved(home)?).into_owned())
+}
+
+fn rulings_as_saved(home: &Home) -> Result<Vec<u8>, FileError> {
+    match fs::read(home.answers_file()) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(|error| FileError::Unreadable { path: home.answers_file(), error }),
+    }
+}
+
+fn record_ruling(home: &Home, id: &str, asked: Option<&str>, ruling: &str) -> Result<(), FileError> {
+    let mut all = rulings_as_saved(home)?;
+    let gap = if all.is_empty() { "" } else { "\n" };
+    let asked = asked.map(|asked| format!("> {}\n\n", summary(asked))).unwrap_or_default();
+    // A heading in the ruling would pass for the start of another.
+    let ruling = format!("\n{}", ruling.trim()).replace("\n## ", "\n### ");
+    all.extend(format!("{gap}## {id}, {}\n\n{asked}{}\n", Time::now(), &ruling[1..]).bytes());
+    file::write_bytes(&home.answers_file(), &all)
+}
+
+fn lift(home: &Home, id: &str, card: &mut Card) -> Result<(), Refusal> {
+    Ledger::open(home, id)?.record(Entry::Freed { at: Time::now() })?;
+    file::remove(&question_file(home, id))?;
+    state::mark(card, CardStatus::Staged);
+    Ok(())
+}
+
+fn summary(question: &str) -> String {
+    waits::one_line(question.lines().next().unwrap_or_default())
+}
+
+fn answer_command(home: &Home, id: &str) -> String {
+    home.command(&format!("answer {id} 'YOUR RULING'"))
+}

@@ -1,0 +1,88 @@
+//! Following what an executor prints in one turn.
+
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+
+use super::ledger::{Opening, Remains, Tally};
+use super::outcome::{End, Outcome};
+use crate::agent::{Ending, LogReader, Meter, Reading};
+use crate::clock::Time;
+use crate::home::options::Options;
+
+/// The silence after a usage limit that shows an executor to be lingering. One that has not ended
+/// its turn gets longer, as it may be trying again.
+const SILENCE_AFTER_A_TURN: Duration = Duration::from_secs(1);
+const SILENCE_WITHIN_A_TURN: Duration = Duration::from_secs(5);
+/// One look reads no more, so that a flood of output cannot put off the deadline.
+const BYTES_AT_A_LOOK: u64 = 64 << 20;
+
+pub struct Hearing {
+    reader: LogReader,
+    meter: Meter,
+    limit_pattern: Option<regex::Regex>,
+    last_heard: Instant,
+    was_resumed: bool,
+}
+
+impl Hearing {
+    pub fn new(opening: &Opening, tally: &Tally, options: &Options) -> Self {
+        let meter = tally.last.as_ref().map(|closing| closing.remains.meter.clone());
+        let mut meter = meter.unwrap_or_default();
+        meter.restart_totals();
+        Self {
+            reader: LogReader::new(opening.log.clone(), opening.offset),
+            meter,
+            limit_pattern: options.limit_pattern.as_deref().and_then(|it| it.parse().ok()),
+            last_heard: Instant::now(),
+            was_resumed: opening.resumed,
+        }
+    }
+
+    /// Whether more remains to be read.
+    pub fn listen(&mut self) -> bool {
+        let before = self.reader.offset();
+        let more = self.reader.advance(&mut self.meter, BYTES_AT_A_LOOK).unwrap_or(false);
+        if self.reader.offset() != before {
+            self.last_heard = Instant::now();
+        }
+        more
+    }
+
+    /// It becomes part of a file's name and of a command line.
+    pub fn session(&self) -> Option<&str> {
+        self.reader.session_id().filter(|id| super::graph::is_id(id))
+    }
+
+    pub fn lingers(&self) -> bool {
+        let enough =
+            if self.reader.turn_ended() { SILENCE_AFTER_A_TURN } else { SILENCE_WITHIN_A_TURN };
+        self.last_heard.elapsed() >= enough && matches!(self.ending(), Ending::Quota { .. })
+    }
+
+    pub fn outcome(&mut self, end: End) -> Outcome {
+        // A job that the executor left behind may write to the log for ever.
+        let length = self.reader.path().metadata().map_or(0, |log| log.len());
+        while self.listen() && self.reader.offset() < length {}
+        let last_words = self.reader.last_message().unwrap_or_default();
+        Outcome::of(end, &self.ending(), last_words, self.was_resumed)
+    }
+
+    pub fn into_remains(self) -> Remains {
+        let usage = self.meter.totals();
+        Remains {
+            cost_usd: usage.cost_usd,
+            tokens: usage.tokens,
+            session: self.session().map(str::to_owned),
+            last_words: self.reader.last_message().unwrap_or_default().to_owned(),
+            denied: self.reader.permission_denials().to_vec(),
+            meter: self.meter,
+            ..Remains::default()
+        }
+    }
+
+    fn ending(&self) -> Ending {
+        let (now, zone) = (Time::now().timestamp(), TimeZone::system());
+        self.reader.ending(&Reading { now, zone, limit_pattern: self.limit_pattern.clone() })
+    }
+}

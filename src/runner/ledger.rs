@@ -1,0 +1,222 @@
+//! `attempts/<card>/ledger.jsonl`: each attempt, written down before it starts.
+//!
+//! Whether a card gets another attempt is decided from this file and from git, never from memory.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::outcome::Outcome;
+use crate::agent::Meter;
+use crate::clock::Time;
+use crate::home::Home;
+use crate::home::file::{self, FileError};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Entry {
+    Opened(Opening),
+    Closed(Box<Closing>),
+    Escalated(Escalation),
+    /// It has a fresh set of attempts.
+    Freed { at: Time },
+    /// It starts over.
+    Reset { at: Time },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Opening {
+    pub attempt: u32,
+    pub at: Time,
+    /// None for a new session of an agent that chooses its own ids.
+    pub session: Option<String>,
+    pub resumed: bool,
+    pub woken: bool,
+    pub log: PathBuf,
+    /// Where in the log its output begins.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Closing {
+    pub attempt: u32,
+    pub at: Time,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub remains: Remains,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Remains {
+    pub duration_ms: u64,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    /// The tasks that no earlier attempt had finished.
+    pub new_tasks: BTreeSet<u32>,
+    pub session: Option<String>,
+    pub last_words: String,
+    /// What the agent was not allowed to do.
+    pub denied: Vec<String>,
+    /// Agents report a session's running total, of which the next attempt owes only the rise.
+    pub meter: Meter,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escalation {
+    /// Also that of its outbox line.
+    pub id: String,
+    pub at: Time,
+    /// Its first line can stand alone.
+    pub question: String,
+}
+
+/// What a ledger comes to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub attempts: u32,
+    /// Attempts in a row that counted, and finished no new task.
+    pub fruitless: u32,
+    /// A task that is undone and done again is not new.
+    pub ever_done: BTreeSet<u32>,
+    pub session: Option<String>,
+    pub open: Option<Opening>,
+    pub last: Option<Closing>,
+    /// The agent's last words in a session that could be heard.
+    pub last_words: String,
+    /// Whether the owner has freed the card since `last`.
+    pub is_freed: bool,
+    /// Whether the agent has asked something, and has yet to act on the answer.
+    pub owes_a_turn: bool,
+    pub escalation: Option<Escalation>,
+}
+
+impl Tally {
+    fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::Opened(opening) => {
+                self.attempts = self.attempts.max(opening.attempt);
+                self.session.clone_from(&opening.session);
+                self.open = Some(opening);
+            }
+            Entry::Closed(closing) => self.close(*closing),
+            Entry::Escalated(escalation) => self.escalation = Some(escalation),
+            Entry::Freed { .. } => (self.fruitless, self.escalation, self.is_freed) = (0, None, true),
+            Entry::Reset { .. } => *self = Self { attempts: self.attempts, ..Self::default() },
+        }
+    }
+
+    fn close(&mut self, closing: Closing) {
+        let Closing { outcome, remains, .. } = &closing;
+        let counts = outcome.counts(self.open.take().is_some_and(|opening| opening.woken));
+        if remains.new_tasks.is_empty() {
+            self.fruitless += u32::from(counts);
+        } else {
+            self.fruitless = 0;
+        }
+        self.ever_done.extend(&remains.new_tasks);
+        if counts {
+            self.owes_a_turn = matches!(outcome, Outcome::Asked { .. });
+        }
+        if *outcome == Outcome::SessionLost {
+            self.session = None;
+        } else {
+            self.session = remains.session.clone().or(self.session.take());
+            if !remains.last_words.is_empty() {
+                self.last_words.clone_from(&remains.last_words);
+            }
+        }
+        (self.last, self.is_freed) = (Some(closing), false);
+    }
+
+    /// The last outcome, unless the owner has dealt with it.
+    pub fn unanswered(&self) -> Option<&Outcome> {
+        self.last.as_ref().filter(|_| !self.is_freed).map(|closing| &closing.outcome)
+    }
+}
+
+pub struct Ledger {
+    path: PathBuf,
+    tally: Tally,
+}
+
+impl Ledger {
+    pub fn open(home: &Home, card: &str) -> Result<Self, FileError> {
+        let folder = home.attempt_dir(card);
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        let (path, mut tally) = (folder.join("ledger.jsonl"), Tally::default());
+        file::read_lines(&path)?.into_iter().for_each(|entry| tally.apply(entry));
+        Ok(Self { path, tally })
+    }
+
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
+    /// It is on disk when this returns, save for a plain end. If that is lost, the attempt reads as
+    /// a crash, which counts the same.
+    pub fn record(&mut self, entry: Entry) -> Result<(), FileError> {
+        match &entry {
+            Entry::Closed(closing) if closing.outcome == Outcome::Ended => {
+                crate::crash_point::reach("before a closing");
+                file::append(&self.path, &entry).map(drop)?;
+            }
+            _ => file::append_synced(&self.path, &entry)?,
+        }
+        self.tally.apply(entry);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each attempt is its outcome as the file has it, whether it was woken, and its new tasks.
+    fn tally(attempts: &[(&str, bool, &[u32])]) -> Tally {
+        let mut tally = Tally::default();
+        for (outcome, woken, tasks) in attempts {
+            let closed = serde_json::json!({
+                "event": "closed", "attempt": 1, "at": Time::default(),
+                "outcome": outcome, "newTasks": tasks, "session": "s",
+            });
+            tally.apply(Entry::Opened(Opening { woken: *woken, ..Opening::default() }));
+            tally.apply(serde_json::from_value(closed).unwrap());
+        }
+        tally
+    }
+
+    #[test]
+    fn only_a_new_task_resets_the_count() {
+        let failures = [("ended", false, &[][..]), ("timed_out", false, &[]), ("crashed", false, &[])];
+        assert_eq!(tally(&failures).fruitless, 3);
+        assert_eq!(tally(&[failures[0], ("paused", false, &[1]), failures[1]]).fruitless, 1);
+    }
+
+    #[test]
+    fn what_is_no_fault_of_the_agent_neither_counts_nor_resets() {
+        for outcome in ["paused", "usage_limit", "overloaded", "session_lost", "waiting"] {
+            assert_eq!(tally(&[("ended", false, &[]), (outcome, false, &[])]).fruitless, 1);
+        }
+    }
+
+    #[test]
+    fn a_woken_turn_counts_even_if_it_waits_again() {
+        assert_eq!(tally(&[("waiting", false, &[]), ("waiting", true, &[])]).fruitless, 1);
+    }
+
+    #[test]
+    fn a_lost_session_is_forgotten() {
+        assert_eq!(tally(&[("ended", false, &[])]).session.as_deref(), Some("s"));
+        assert_eq!(tally(&[("ended", false, &[]), ("session_lost", false, &[])]).session, None);
+    }
+
+    #[test]
+    fn an_outcome_from_a_later_version_is_not_dropped() {
+        assert_eq!(tally(&[("teleported", false, &[])]).unanswered(), Some(&Outcome::Unknown));
+    }
+}

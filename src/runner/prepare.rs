@@ -1,0 +1,97 @@
+//! Refusing, before anything is launched, what the runner could not work with.
+
+use std::path::Path;
+
+use super::assignment::Assignment;
+use super::executor::Executor;
+use super::state;
+use crate::git::{Repo, is_branch_name};
+use crate::home::Home;
+use crate::home::cards::{CardStatus, Cards};
+use crate::home::options::Options;
+use crate::refusal::Refusal;
+
+/// It also pins `--base`, so that the owner is free to switch branches afterwards.
+pub fn prepare(home: &Home, folder: &Path, options: &mut Options) -> Result<(), Refusal> {
+    state::refuse_another_runners(home)?;
+    let (repo, cards) = (repository(folder)?, state::read(home)?);
+    if cards.cards.is_empty() && options.queue.github.is_none() {
+        return Err(Refusal::new(
+            "the campaign has no cards, and no command was given",
+            "use `tribe run PLAN.md`, or `tribe supervise -- COMMAND`",
+        ));
+    }
+    check_cards(home, &repo, &cards)?;
+    check_choice(&cards, &options.runner.cards)?;
+    options.runner.base = Some(base(&repo, options)?);
+    check_executor(options)
+}
+
+pub fn repository(folder: &Path) -> Result<Repo, Refusal> {
+    Repo::discover(folder)?.ok_or_else(|| {
+        Refusal::new(
+            format!("{} is not in a git repository, and cards are branches", folder.display()),
+            "run `git init` and make a first commit, or give --repo",
+        )
+    })
+}
+
+pub fn base(repo: &Repo, options: &Options) -> Result<String, Refusal> {
+    let history = repo.history();
+    let Some(given) = &options.runner.base else {
+        let head = history.resolve("HEAD")?.ok_or_else(|| {
+            Refusal::new("the current branch has no commit to start from", "make a first commit")
+        })?;
+        return Ok(repo.current_branch()?.unwrap_or(head));
+    };
+    let commit = history.resolve(given)?.ok_or_else(|| {
+        Refusal::new(format!("--base {given} names no commit"), "give a branch, a tag or a commit")
+    })?;
+    // `HEAD`, `@{-1}` and their like would follow the owner's checkout.
+    Ok(if is_branch_name(given) || given.starts_with("refs/") { given.clone() } else { commit })
+}
+
+pub fn check_executor(options: &Options) -> Result<(), Refusal> {
+    let runner = &options.runner;
+    if runner.executor.is_some() && !runner.agent_args.is_empty() {
+        let cause = "--agent-arg has no effect with --executor";
+        return Err(Refusal::new(cause, "put the argument in the executor's command line"));
+    }
+    let program = Executor::of(runner).program();
+    let own_path = options.env.iter().rfind(|(name, _)| name == "PATH");
+    let path = own_path.map(|(_, path)| path.into()).or_else(|| std::env::var_os("PATH"));
+    if std::env::split_paths(&path.unwrap_or_default()).any(|it| it.join(program).is_file()) {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        format!("`{program}` is not on PATH"),
+        "install it, or choose another with --agent or --executor",
+    ))
+}
+
+fn check_cards(home: &Home, repo: &Repo, cards: &Cards) -> Result<(), Refusal> {
+    for (id, card) in cards.in_order().filter(|(_, card)| card.status != CardStatus::Shipped) {
+        Assignment::of(home, repo.root(), id, card)?;
+        if let Some(branch) = card.branch.as_ref().filter(|branch| !is_branch_name(branch)) {
+            let cause = format!("card {id} names '{branch}', which cannot be a branch");
+            return Err(Refusal::new(cause, "set its `branch` to null, and tribe chooses one"));
+        }
+    }
+    Ok(())
+}
+
+fn check_choice(cards: &Cards, chosen: &[String]) -> Result<(), Refusal> {
+    for id in chosen {
+        let card = cards.cards.get(id).ok_or_else(|| {
+            Refusal::new(format!("--cards names {id}, which is not a card"), "see `tribe status`")
+        })?;
+        let is_missing = |other: &&String| {
+            cards.cards[*other].status != CardStatus::Shipped && !chosen.contains(other)
+        };
+        if let Some(other) = card.depends_on.iter().find(is_missing) {
+            let cause = format!("card {id} depends on {other}, which has not shipped");
+            return Err(Refusal::new(cause, format!("add {other} to --cards")));
+        }
+    }
+    Ok(())
+}

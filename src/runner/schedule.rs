@@ -1,0 +1,190 @@
+//! The runner's own loop: it starts each card that may start, until there is no more to do.
+//!
+//! Work on a card blocks on git, the disk and its processes, so each has a thread. This loop only
+//! waits: for a card to end, a signal, or the time to look again.
+
+use std::collections::BTreeSet;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use platform::inbox::{Inbox, Received};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::task::JoinSet;
+
+use super::allowance::Allowance;
+use super::report::{Exit, Tenure};
+use super::shift::{Drain, Shift};
+use super::{escalation, prepare, state, work};
+use crate::home::cards::Cards;
+use crate::home::launch::Launch;
+use crate::home::outbox::Notice;
+use crate::home::standing::Cause;
+use crate::home::{Home, file};
+use crate::refusal::{OrRefuse, Refusal};
+
+const CANNOT_START: &str = "the runner cannot start";
+const TRY_AGAIN: &str = "check the limits on open files and processes, then resume";
+
+/// The whole life of `tribe __runner`.
+pub fn run(home: &Home) -> Exit {
+    crate::crash_point::set_role("runner");
+    hold_and_run(home).unwrap_or_else(|refusal| {
+        tell(home, &refusal);
+        Exit::Error
+    })
+}
+
+fn hold_and_run(home: &Home) -> Result<Exit, Refusal> {
+    use Received::{Hangup, Interrupt, Terminate, Wake};
+    let inbox = Inbox::open(&[Hangup, Interrupt, Terminate, Wake]);
+    let inbox = inbox.or_refuse(CANNOT_START, TRY_AGAIN)?;
+    let launch = Launch::read(home)?;
+    let launch = launch.ok_or_else(|| Refusal::new("this command is internal", "use `tribe run`"))?;
+    state::refuse_another_runners(home)?;
+    let Some(tenure) = Tenure::begin(home, launch.repo.clone())? else { return Ok(Exit::LockHeld) };
+
+    let logs = tenure.logs();
+    let mut tenure = Some(tenure);
+    let ended = Scheduler::new(home, launch, logs, inbox).and_then(|scheduler| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        runtime.or_refuse(CANNOT_START, TRY_AGAIN)?.block_on(scheduler.run(&mut tenure))
+    });
+    if let Some(tenure) = tenure {
+        let _ = tenure.end(Exit::Error, state::read(home).ok().as_ref());
+    }
+    ended
+}
+
+fn tell(home: &Home, refusal: &Refusal) {
+    tracing::error!("{refusal}; {}", refusal.next_step);
+    let _ = Notice::new("runner_error", format!("{refusal}; {}", refusal.next_step)).post(home);
+}
+
+struct Scheduler {
+    shift: Arc<Shift>,
+    inbox: Inbox,
+    allowance: Allowance,
+    in_flight: BTreeSet<String>,
+    workers: JoinSet<(String, Result<(), Refusal>)>,
+    /// The first error. The attempts in flight are let finish.
+    error: Option<Refusal>,
+}
+
+impl Scheduler {
+    fn new(
+        home: &Home,
+        launch: Launch,
+        logs: std::path::PathBuf,
+        inbox: Inbox,
+    ) -> Result<Self, Refusal> {
+        let is_fresh = std::env::var("TRIBE_LAUNCH_CAUSE").is_ok_and(|it| it == Cause::Initial.name());
+        let allowance = Allowance::open(home, &launch.options, is_fresh)?;
+        // Not at a relaunch, or the cap would begin again with each crash and each usage limit.
+        if is_fresh && launch.options.runner.include_escalated {
+            let cards = state::read(home)?;
+            allowance.escalated(&cards).try_for_each(|id| escalation::free(home, id))?;
+        }
+        let repo = prepare::repository(&launch.repo)?;
+        let shift = Shift::new(home.clone(), repo, launch.options, logs, inbox.bell());
+        let shift = Arc::new(shift.or_refuse(CANNOT_START, TRY_AGAIN)?);
+        let (in_flight, workers) = (BTreeSet::new(), JoinSet::new());
+        Ok(Self { shift, inbox, allowance, in_flight, workers, error: None })
+    }
+
+    async fn run(mut self, tenure: &mut Option<Tenure>) -> Result<Exit, Refusal> {
+        let signals = self.inbox.as_fd().try_clone_to_owned();
+        let signals = signals.and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE));
+        let signals = signals.or_refuse(CANNOT_START, TRY_AGAIN)?;
+        loop {
+            if self.inbox.take().iter().any(|&signal| signal != Received::Wake) {
+                self.shift.halt();
+            }
+            if let Err(refusal) = self.start_cards() {
+                self.fail(refusal);
+            }
+            if self.in_flight.is_empty() {
+                match self.finish(tenure)? {
+                    Some(exit) => return Ok(exit),
+                    None => continue,
+                }
+            }
+            self.mark_idleness();
+            tokio::select! {
+                Some(ended) = self.workers.join_next() => match ended {
+                    Ok((id, result)) => {
+                        self.in_flight.remove(&id);
+                        result.unwrap_or_else(|refusal| self.fail(refusal));
+                    }
+                    Err(panic) => std::panic::resume_unwind(panic.into_panic()),
+                },
+                Ok(mut readable) = signals.readable() => readable.clear_ready(),
+                () = tokio::time::sleep(self.shift.options.limits.poll.0) => {}
+            }
+        }
+    }
+
+    fn start_cards(&mut self) -> Result<(), Refusal> {
+        let mut cards = None;
+        while let Some(slot) = self.shift.free_slot().filter(|_| self.shift.may_begin()) {
+            let cards = match &cards {
+                Some(cards) => cards,
+                None => cards.insert(state::read(&self.shift.home)?),
+            };
+            let next = self.allowance.ready(cards).find(|id| !self.in_flight.contains(*id));
+            let Some(id) = next.cloned() else { break };
+            self.allowance.take(&id)?;
+            self.in_flight.insert(id.clone());
+            let shift = Arc::clone(&self.shift);
+            self.workers.spawn_blocking(move || {
+                let result = work::work(&shift, &id, slot);
+                (id, result)
+            });
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, refusal: Refusal) {
+        self.shift.drain(Drain::Error);
+        self.error.get_or_insert(refusal);
+    }
+
+    fn mark_idleness(&self) {
+        let marker = self.shift.home.idle_marker();
+        if self.shift.cards_waiting() == self.in_flight.len() {
+            let _ = std::fs::write(marker, "");
+        } else {
+            let _ = file::remove(&marker);
+        }
+    }
+
+    /// None if a card has just become ready. The lock goes while the cards cannot change, so that
+    /// `add` and `answer` can tell whether this runner will see what they did.
+    fn finish(&mut self, tenure: &mut Option<Tenure>) -> Result<Option<Exit>, Refusal> {
+        if let Some(refusal) = self.error.take() {
+            return Err(refusal);
+        }
+        state::update(&self.shift.home, |cards| {
+            super::graph::settle(cards);
+            let Some(exit) = self.exit(cards) else { return Ok(None) };
+            if matches!(exit, Exit::Done | Exit::EscalationsPending) {
+                self.allowance.renew()?;
+            }
+            tenure.take().map_or(Ok(()), |tenure| tenure.end(exit, Some(cards)))?;
+            Ok(Some(exit))
+        })
+    }
+
+    fn exit(&self, cards: &Cards) -> Option<Exit> {
+        let has_work = self.allowance.ready(cards).next().is_some();
+        let has_questions = self.allowance.escalated(cards).next().is_some();
+        Some(match (has_work, has_questions) {
+            (false, false) => Exit::Done,
+            (false, true) => Exit::EscalationsPending,
+            (true, _) if self.shift.is_halted() => Exit::Terminated,
+            (true, _) if self.shift.is_told_to_stop() => Exit::StopRequested,
+            (true, _) if self.shift.draining().is_some() => Exit::SessionIncomplete,
+            (true, _) => return None,
+        })
+    }
+}

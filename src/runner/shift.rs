@@ -1,0 +1,137 @@
+//! What the cards in flight share, for as long as one runner lives.
+
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use platform::inbox::Bell;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::git::Repo;
+use crate::home::Home;
+use crate::home::options::Options;
+use crate::home::status::{State, Status};
+
+/// One of the `--max-concurrent` places.
+pub type Slot = OwnedSemaphorePermit;
+
+/// Why no further attempt begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drain {
+    /// The watchdog will find the particulars in the agent's log.
+    Service,
+    Error,
+}
+
+pub struct Shift {
+    pub home: Home,
+    pub repo: Repo,
+    pub options: Options,
+    pub logs: PathBuf,
+    slots: Arc<Semaphore>,
+    waiting: AtomicUsize,
+    drain: OnceLock<Drain>,
+    halted: AtomicBool,
+    alarm: (PipeReader, PipeWriter),
+    scheduler: Bell,
+}
+
+/// While it lives, a card is waiting on purpose.
+pub struct Waiting<'a>(&'a Shift);
+
+impl Shift {
+    pub fn new(
+        home: Home,
+        repo: Repo,
+        options: Options,
+        logs: PathBuf,
+        scheduler: Bell,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            slots: Arc::new(Semaphore::new(options.limits.max_concurrent.get() as usize)),
+            waiting: AtomicUsize::new(0),
+            drain: OnceLock::new(),
+            halted: AtomicBool::new(false),
+            alarm: io::pipe()?,
+            home,
+            repo,
+            options,
+            logs,
+            scheduler,
+        })
+    }
+
+    /// Ends the attempts in flight.
+    pub fn halt(&self) {
+        if !self.halted.swap(true, Ordering::SeqCst) {
+            self.slots.close();
+            let _ = (&self.alarm.1).write(&[0]);
+        }
+    }
+
+    /// Whether the runner has had its signal.
+    pub fn was_signalled(&self) -> bool {
+        self.halted.load(Ordering::SeqCst)
+    }
+
+    /// A stop reaches the executors before it reaches the runner, and only the file says why they
+    /// died.
+    pub fn is_halted(&self) -> bool {
+        let status = || Status::read(&self.home).ok().flatten();
+        self.was_signalled() || status().is_some_and(|status| status.state == State::Stopping)
+    }
+
+    /// Readable once the runner has had its signal.
+    pub fn alarm(&self) -> BorrowedFd<'_> {
+        self.alarm.0.as_fd()
+    }
+
+    pub fn drain(&self, why: Drain) {
+        let _ = self.drain.set(why);
+    }
+
+    pub fn draining(&self) -> Option<Drain> {
+        self.drain.get().copied()
+    }
+
+    pub fn is_told_to_stop(&self) -> bool {
+        self.home.stop_file().exists()
+    }
+
+    pub fn may_begin(&self) -> bool {
+        self.draining().is_none() && !self.is_told_to_stop() && !self.is_halted()
+    }
+
+    pub fn free_slot(&self) -> Option<Slot> {
+        Arc::clone(&self.slots).try_acquire_owned().ok()
+    }
+
+    /// Blocks, ahead of any card that has yet to start. None if the runner is halted meanwhile.
+    pub fn await_slot(&self) -> Option<Slot> {
+        tokio::runtime::Handle::current().block_on(Arc::clone(&self.slots).acquire_owned()).ok()
+    }
+
+    pub fn give_up(&self, slot: Slot) {
+        drop(slot);
+        self.scheduler.ring();
+    }
+
+    pub fn begin_waiting(&self) -> Waiting<'_> {
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        self.scheduler.ring();
+        Waiting(self)
+    }
+
+    pub fn cards_waiting(&self) -> usize {
+        self.waiting.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.fetch_sub(1, Ordering::SeqCst);
+        self.0.scheduler.ring();
+    }
+}

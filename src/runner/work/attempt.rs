@@ -1,0 +1,254 @@
+//! One attempt: a turn of the executor, and one more each time that it is woken from a wait.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use super::{Work, news};
+use crate::clock::Time;
+use crate::home::file;
+use crate::home::pause_record::PauseRecord;
+use crate::runner::assignment::Standing;
+use crate::runner::brief::{Brief, ranges};
+use crate::runner::contained::Job;
+use crate::runner::executor::Call;
+use crate::runner::hearing::Hearing;
+use crate::runner::ledger::{Closing, Entry, Opening, Remains};
+use crate::runner::outcome::{End, Outcome};
+use crate::runner::setback::Setback;
+use crate::runner::shift::{Drain, Shift};
+use crate::runner::{escalation, state};
+use crate::waits::{self, Verdict, Vigil, Wait};
+
+/// A turn that is over, and still open in the ledger.
+struct Turn {
+    outcome: Outcome,
+    hearing: Hearing,
+    took: Duration,
+}
+
+impl Work<'_> {
+    pub(super) fn attempt(
+        &mut self,
+        mut standing: Standing,
+        objection: Option<String>,
+    ) -> Result<(), Setback> {
+        let was_sent_back = objection.is_some();
+        let mut news = self.news(objection)?;
+        let (mut left, mut woken) = (self.deadline(), false);
+        loop {
+            let turn = self.turn(&standing, &news, woken, left)?;
+            left = left.saturating_sub(turn.took);
+            let vigil = match turn.outcome {
+                Outcome::Ended => self.vigil(was_sent_back)?,
+                _ => None,
+            };
+            let Some(vigil) = vigil else {
+                self.close(turn)?;
+                break;
+            };
+            self.close(Turn { outcome: Outcome::Waiting, ..turn })?;
+            if self.is_out_of_attempts() {
+                break;
+            }
+            (news, woken) = (vec![self.keep_vigil(vigil)?], true);
+            standing = self.standing()?;
+        }
+        self.trees.sweep()?;
+        waits::forget(&self.shift.home, self.id);
+        Ok(())
+    }
+
+    /// The log and the branch still say what came of it.
+    pub(super) fn close_what_a_crash_left(&mut self) -> Result<(), Setback> {
+        let Some(opening) = self.ledger.tally().open.clone() else { return Ok(()) };
+        // With a short grace, a pause kills the runner before it can write.
+        let end = if self.was_paused_since(opening.at) { End::Halted } else { End::Unseen };
+        let mut hearing = Hearing::new(&opening, self.ledger.tally(), &self.shift.options);
+        let outcome = hearing.outcome(end);
+        let last_heard = opening.log.metadata().and_then(|log| log.modified());
+        let took = last_heard.map(|at| Time::from(at).since(opening.at)).unwrap_or_default();
+        self.record(Turn { outcome, hearing, took })
+    }
+
+    fn was_paused_since(&self, time: Time) -> bool {
+        PauseRecord::last_archived(&self.shift.home).is_some_and(|pause| pause.paused_at >= time)
+    }
+
+    fn news(&self, objection: Option<String>) -> Result<Vec<String>, Setback> {
+        let tally = self.ledger.tally();
+        let mut news = news::since_last_turn(tally, objection);
+        let Some(last) = &tally.last else { return Ok(news) };
+        if tally.session.is_none() {
+            let branch = format!("refs/heads/{}", self.claim.branch);
+            let commits = self.shift.repo.commits(Some(&self.claim.base), &branch)?;
+            news.push(news::digest(tally, &commits, &self.checkout.uncommitted()?));
+        }
+        if last.outcome == Outcome::Paused || self.was_paused_since(last.at) {
+            news.extend(waits::ended_by_pause_note(&self.shift.home, self.id));
+        } else if last.outcome == Outcome::Waiting {
+            news.push("Any background job that was still running has been stopped.".to_owned());
+        }
+        Ok(news)
+    }
+
+    fn turn(
+        &mut self,
+        standing: &Standing,
+        news: &[String],
+        woken: bool,
+        deadline: Duration,
+    ) -> Result<Turn, Setback> {
+        let Shift { home, repo, options, .. } = self.shift;
+        let opening = self.opening(woken);
+        let brief = home.attempt_dir(self.id).join("brief.md");
+        let text = self.brief(standing, news, &opening)?;
+        fs::write(&brief, text).map_err(file::unwritable(&brief))?;
+        let model = std::env::var("TRIBE_MODEL").ok().filter(|model| !model.is_empty());
+        let command = self.executor().command(&Call {
+            session: opening.session.as_deref(),
+            resumes: opening.resumed,
+            model: model.as_deref(),
+            writable: &[repo.common_dir(), &self.checkout.worktree().git_dir],
+        });
+        let mut environment = self.environment();
+        let variables = [
+            ("TRIBE_TASKS", Some(standing.total.unwrap_or(0).to_string())),
+            ("TRIBE_NEXT_TASK", Some(standing.next().to_string())),
+            ("TRIBE_SESSION", opening.session.clone()),
+        ];
+        environment.extend(variables.map(|(name, value)| (name.into(), value.map(Into::into))));
+
+        let (shift, id, saved) = (self.shift, self.id, &mut self.claim.card.session_id);
+        save_session(shift, id, saved, opening.session.as_deref());
+        self.ledger.record(Entry::Opened(opening.clone()))?;
+        tracing::info!("{id}: attempt {} begins at task {}", opening.attempt, standing.next());
+        let mut hearing = Hearing::new(&opening, self.ledger.tally(), options);
+        let (attempt, folder, log) = (opening.attempt, self.checkout.path(), &opening.log);
+        let job = Job { attempt, command, folder, stdin: Some(&brief), log, environment, deadline };
+        let begun = Instant::now();
+        let end = self.trees.run(job, || {
+            hearing.listen();
+            save_session(shift, id, saved, hearing.session());
+            hearing.lingers()
+        });
+        let took = begun.elapsed();
+        match end {
+            Ok(end) => Ok(Turn { outcome: hearing.outcome(end), hearing, took }),
+            Err(refusal) => {
+                let outcome = if shift.is_halted() { Outcome::Paused } else { Outcome::NotStarted };
+                self.close(Turn { outcome, hearing, took })?;
+                Err(refusal.into())
+            }
+        }
+    }
+
+    fn opening(&self, woken: bool) -> Opening {
+        let tally = self.ledger.tally();
+        let unused = self.claim.card.session_id.clone().filter(|_| tally.last.is_none());
+        let session = tally.session.clone().or(unused).or_else(|| self.executor().new_session());
+        let attempt = tally.attempts + 1;
+        // Renaming the log once the id is known would have the watchdog read it twice.
+        let name = session.clone().unwrap_or_else(|| format!("new{attempt}"));
+        let log = self.shift.logs.join(format!("{}-{name}.log", self.id));
+        let offset = log.metadata().map_or(0, |log| log.len());
+        let resumed = tally.session.is_some();
+        Opening { attempt, at: Time::now(), session, resumed, woken, log, offset }
+    }
+
+    fn brief(
+        &self,
+        standing: &Standing,
+        news: &[String],
+        opening: &Opening,
+    ) -> Result<String, Setback> {
+        let Shift { home, options, .. } = self.shift;
+        let brief = Brief {
+            campaign: &self.claim.campaign,
+            card: self.id,
+            branch: &self.claim.branch,
+            spec: self.claim.card.spec.as_deref(),
+            assignment: &self.claim.assignment,
+            standing,
+            check: options.runner.check.as_deref(),
+            has_setup: options.runner.setup.is_some(),
+            rulings: &escalation::rulings(home)?,
+            news,
+            knows_the_plan: opening.woken && opening.resumed && self.executor().remembers(),
+        };
+        Ok(brief.to_string())
+    }
+
+    /// None if the card is finished, or there is nothing to wait for. A card that `--check` sent
+    /// back looks finished, so there it takes a flagged wait to show that it is not.
+    fn vigil(&self, was_sent_back: bool) -> Result<Option<Vigil>, Setback> {
+        let Shift { home, options, .. } = self.shift;
+        let Some(vigil) = Vigil::begin(home, self.id, options.limits.stale_wait.0) else {
+            return Ok(None);
+        };
+        let is_flagged = Wait::all(home)?.iter().any(|wait| wait.card() == Some(self.id));
+        let is_unfinished = (was_sent_back && is_flagged)
+            || !self.standing()?.is_complete()
+            || self.checkout.loose_ends(&self.claim.branch)?.is_some();
+        Ok(is_unfinished.then_some(vigil))
+    }
+
+    /// Returns the news to wake the agent with.
+    fn keep_vigil(&mut self, mut vigil: Vigil) -> Result<String, Setback> {
+        let shift = self.shift;
+        let _waiting = shift.begin_waiting();
+        let news = loop {
+            // What it waits for cannot come once nothing new starts.
+            if shift.is_halted() || (vigil.waits_on_others() && !shift.may_begin()) {
+                return Err(Setback::Interrupted);
+            }
+            if let Some(slot) = self.slot.take_if(|_| vigil.waits_on_others()) {
+                shift.give_up(slot);
+            }
+            match vigil.step() {
+                Some(Verdict::Wake(news)) => break news,
+                Some(Verdict::Escalate(question)) => return Err(Setback::Question(question)),
+                None => {}
+            }
+        };
+        self.slot = self.slot.take().or_else(|| shift.await_slot());
+        if self.slot.is_none() || shift.is_halted() || shift.draining().is_some() {
+            return Err(Setback::Interrupted);
+        }
+        Ok(news)
+    }
+
+    /// Its processes go first, so that the branch is read as they finally leave it.
+    fn close(&mut self, turn: Turn) -> Result<(), Setback> {
+        if matches!(turn.outcome, Outcome::UsageLimit | Outcome::Overloaded | Outcome::Refused) {
+            self.shift.drain(Drain::Service);
+        }
+        let swept = if turn.outcome == Outcome::Waiting { Ok(()) } else { self.trees.sweep() };
+        self.record(turn).and(swept)
+    }
+
+    fn record(&mut self, Turn { outcome, mut hearing, took }: Turn) -> Result<(), Setback> {
+        hearing.listen();
+        let tally = self.ledger.tally();
+        let ticked = self.claim.assignment.standing(&Default::default()).done;
+        let new_tasks = &(&self.standing()?.done - &ticked) - &tally.ever_done;
+        let attempt = tally.attempts;
+        tracing::info!("{}: attempt {attempt} {outcome}; new tasks: {}", self.id, ranges(&new_tasks));
+        let duration_ms = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
+        let remains = Remains { duration_ms, new_tasks, ..hearing.into_remains() };
+        let closing = Closing { attempt, at: Time::now(), outcome, remains };
+        self.ledger.record(Entry::Closed(Box::new(closing)))?;
+        let session = self.ledger.tally().session.as_deref();
+        save_session(self.shift, self.id, &mut self.claim.card.session_id, session);
+        Ok(())
+    }
+}
+
+/// For people and other tools. The runner goes by the ledger and the log, so a failure here is
+/// tried again and stops nothing.
+fn save_session(shift: &Shift, id: &str, saved: &mut Option<String>, session: Option<&str>) {
+    let Some(session) = session.filter(|&session| saved.as_deref() != Some(session)) else { return };
+    let save = |cards: &mut _| state::card(cards, id).map(|it| it.session_id = Some(session.into()));
+    if state::update(&shift.home, save).is_ok() {
+        *saved = Some(session.to_owned());
+    }
+}

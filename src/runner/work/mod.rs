@@ -1,0 +1,190 @@
+//! Taking one card from its start to shipped or escalated.
+//!
+//! Each round begins from the ledger and the branch, so the first after a crash is like any other.
+
+mod attempt;
+mod news;
+mod review;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::assignment::{Assignment, Standing};
+use super::checkout::Checkout;
+use super::contained::{Environment, Trees};
+use super::executor::Executor;
+use super::ledger::Ledger;
+use super::setback::Setback;
+use super::shift::{Shift, Slot};
+use super::{escalation, start, state};
+use crate::git::progress::Progress;
+use crate::git::{GitError, Sha};
+use crate::home::cards::{Card, CardStatus, Cards};
+use crate::refusal::Refusal;
+use crate::waits;
+
+/// An error is one that no other card could get past either.
+pub fn work(shift: &Shift, id: &str, slot: Slot) -> Result<(), Refusal> {
+    let ended = match Work::begin(shift, id, slot) {
+        Ok(Some(mut work)) => {
+            let ended = work.run();
+            ended.and(work.trees.sweep())
+        }
+        begun => begun.map(drop),
+    };
+    match ended {
+        Ok(()) | Err(Setback::Interrupted) => Ok(()),
+        // A stop ends our gits and keepers too, which is no fault of the card's.
+        Err(_) if shift.is_halted() => Ok(()),
+        Err(Setback::Question(question)) => {
+            waits::forget(&shift.home, id);
+            escalation::escalate(&shift.home, id, &question)
+        }
+        Err(Setback::Fatal(refusal)) => Err(refusal),
+    }
+}
+
+struct Work<'a> {
+    shift: &'a Shift,
+    id: &'a str,
+    claim: Claim,
+    checkout: Checkout,
+    ledger: Ledger,
+    trees: Trees<'a>,
+    slot: Option<Slot>,
+}
+
+/// The card, as it was when it was marked as running.
+struct Claim {
+    campaign: String,
+    card: Card,
+    assignment: Assignment,
+    branch: String,
+    base: Sha,
+}
+
+impl<'a> Work<'a> {
+    /// None if the card was changed after it was picked.
+    fn begin(shift: &'a Shift, id: &'a str, slot: Slot) -> Result<Option<Self>, Setback> {
+        let Some((claim, ledger)) = Claim::take(shift, id)? else { return Ok(None) };
+        let mut trees = Trees::new(shift, id);
+        trees.sweep()?;
+        let checkout = Checkout::ensure(&shift.home, &shift.repo, id, &claim.branch, &claim.base)?;
+        Ok(Some(Self { shift, id, claim, checkout, ledger, trees, slot: Some(slot) }))
+    }
+
+    fn run(&mut self) -> Result<(), Setback> {
+        self.close_what_a_crash_left()?;
+        self.set_up()?;
+        loop {
+            if let Some(question) = news::question(self.ledger.tally()) {
+                return Err(Setback::Question(question));
+            }
+            let standing = self.standing()?;
+            let mut objection = None;
+            if standing.is_complete() && !self.ledger.tally().owes_a_turn {
+                objection = self.objection()?;
+                if objection.is_none() {
+                    return self.ship();
+                }
+            }
+            if self.is_out_of_attempts() {
+                let tally = self.ledger.tally();
+                return Err(Setback::Question(news::out_of_attempts(tally, &standing, objection)));
+            }
+            if !self.shift.may_begin() {
+                return Err(Setback::Interrupted);
+            }
+            self.attempt(standing, objection)?;
+        }
+    }
+
+    fn ship(&self) -> Result<(), Setback> {
+        waits::forget(&self.shift.home, self.id);
+        state::update(&self.shift.home, |cards| {
+            state::card(cards, self.id).map(|card| state::mark(card, CardStatus::Shipped))
+        })?;
+        tracing::info!("{}: shipped on {}", self.id, self.claim.branch);
+        Ok(())
+    }
+
+    fn is_out_of_attempts(&self) -> bool {
+        self.ledger.tally().fruitless >= self.shift.options.limits.max_attempts.get()
+    }
+
+    fn standing(&self) -> Result<Standing, GitError> {
+        let Claim { assignment, branch, base, .. } = &self.claim;
+        Ok(assignment.standing(&Progress::read(&self.shift.repo, self.id, base, branch)?))
+    }
+
+    fn deadline(&self) -> Duration {
+        self.claim.card.timeout.unwrap_or(self.shift.options.limits.session_timeout).0
+    }
+
+    fn executor(&self) -> Executor<'a> {
+        Executor::of(&self.shift.options.runner)
+    }
+
+    /// What each of the card's commands is given.
+    fn environment(&self) -> Environment {
+        let mut environment = vec![
+            ("TRIBE_CARD".into(), Some(self.id.into())),
+            ("PATH".into(), path_with_tribe()),
+        ];
+        // The first keeps Claude Code from starting, and the rest would aim git at the owner's
+        // checkout if tribe was started from a hook.
+        let inherited = ["CLAUDECODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+        environment.extend(inherited.map(|name| (name.into(), None)));
+        environment
+    }
+}
+
+impl Claim {
+    /// The branch and the base are saved before either is used, and never change.
+    fn take(shift: &Shift, id: &str) -> Result<Option<(Self, Ledger)>, Setback> {
+        let Shift { home, repo, options, .. } = shift;
+        let take = |cards: &mut Cards| -> Result<_, Setback> {
+            let mut card = state::card(cards, id)?.clone();
+            if !matches!(card.status, CardStatus::Staged | CardStatus::Running) {
+                return Ok(None);
+            }
+            let ledger = Ledger::open(home, id)?;
+            if let Some(unfinished) = &ledger.tally().escalation {
+                return Err(Setback::Question(unfinished.question.clone()));
+            }
+            let assignment = Assignment::of(home, repo.root(), id, &card)
+                .map_err(|it| Setback::Question(format!("{it}\n\nTo go on, {}.", it.next_step)))?;
+            if !Assignment::copy(home, id).exists() {
+                assignment.keep(home, id)?;
+            }
+            let history = repo.history();
+            let from = options.runner.base.as_deref().unwrap_or("HEAD");
+            let base = card.base_sha.clone();
+            let base = base.map_or_else(|| start::commit(repo, &history, from, cards, &card), Ok)?;
+            let branch = card.branch.clone();
+            let branch = branch.map_or_else(|| start::free_branch(home, &history, id), Ok)?;
+
+            (card.branch, card.base_sha) = (Some(branch.clone()), Some(base.clone()));
+            let session = ledger.tally().session.clone();
+            card.session_id = session.or_else(|| Executor::of(&options.runner).new_session());
+            card.tasks = assignment.count();
+            state::mark(&mut card, CardStatus::Running);
+            cards.cards.insert(id.to_owned(), card.clone());
+            let campaign = Some(cards.campaign.clone()).filter(|name| !name.is_empty());
+            let campaign = campaign.unwrap_or_else(|| home.name());
+            Ok(Some((Self { campaign, card, assignment, branch, base }, ledger)))
+        };
+        state::update(home, |cards| Ok(take(cards)))?
+    }
+}
+
+/// The brief tells the agent to run `tribe waiting`.
+fn path_with_tribe() -> Option<OsString> {
+    let path = std::env::var_os("PATH")?;
+    let ours = std::env::current_exe().ok().and_then(|us| Some(us.parent()?.to_owned()));
+    let mut folders: Vec<_> = std::env::split_paths(&path).collect();
+    if !folders.iter().any(|folder| folder.join("tribe").is_file()) {
+        folders.extend(ours);
+    }
+    Some(std::env::join_paths(folders).unwrap_or(path))
+}

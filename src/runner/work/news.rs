@@ -1,0 +1,79 @@
+//! A ledger in words: for the agent's next brief, and for the owner. Pure.
+
+use std::path::PathBuf;
+
+use crate::git::Commit;
+use crate::runner::assignment::Standing;
+use crate::runner::brief::{fenced, ranges};
+use crate::runner::checkout;
+use crate::runner::ledger::Tally;
+use crate::runner::outcome::Outcome;
+
+const COMMITS_IN_A_DIGEST: usize = 40;
+
+/// What the last attempt leaves for the owner to settle, if anything.
+pub fn question(tally: &Tally) -> Option<String> {
+    match tally.unanswered()? {
+        Outcome::Asked { question } if question.is_empty() => {
+            Some(format!("the agent asked for direction{}", last_words(tally)))
+        }
+        Outcome::Asked { question } => Some(format!("{question}{}", last_words(tally))),
+        unknown @ Outcome::Unknown => Some(format!("the last attempt {unknown}")),
+        Outcome::Ended | Outcome::Waiting | Outcome::Failed { .. } | Outcome::TimedOut => None,
+        Outcome::Crashed | Outcome::Paused | Outcome::UsageLimit | Outcome::Overloaded => None,
+        Outcome::Refused | Outcome::SessionLost | Outcome::NotStarted => None,
+    }
+}
+
+pub fn out_of_attempts(tally: &Tally, standing: &Standing, objection: Option<String>) -> String {
+    let attempts = match tally.fruitless {
+        1 => "1 attempt".to_owned(),
+        several => format!("{several} attempts in a row"),
+    };
+    let last = tally.last.as_ref().map(|last| format!("the last {}", last.outcome));
+    let why = objection.or(last).unwrap_or_default();
+    let (done, denied, words) = (ranges(&standing.done), denials(tally), last_words(tally));
+    format!("{attempts} finished no new task; {why}\n\nTasks done: {done}.{denied}{words}")
+}
+
+/// Why the agent is called again.
+pub fn since_last_turn(tally: &Tally, objection: Option<String>) -> Vec<String> {
+    let last = tally.last.as_ref().map(|last| match &last.outcome {
+        Outcome::Asked { .. } => "You asked a question. Go by the owner's rulings, if there are \
+                                  any, and otherwise by your own judgement."
+            .to_owned(),
+        Outcome::Ended if objection.is_none() => format!(
+            "Your last turn ended with tasks that have no commit with their trailer.{}",
+            denials(tally)
+        ),
+        other => format!("The last attempt {other}.{}", denials(tally)),
+    });
+    let objection = objection.map(|objection| format!("The card cannot ship yet: {objection}"));
+    last.into_iter().chain(objection).collect()
+}
+
+/// For a new session on a card that an earlier one worked on.
+pub fn digest(tally: &Tally, commits: &[Commit], uncommitted: &[PathBuf]) -> String {
+    let mut digest = "An earlier session worked on this card, and cannot be resumed.".to_owned();
+    let latest = &commits[commits.len().saturating_sub(COMMITS_IN_A_DIGEST)..];
+    if !latest.is_empty() {
+        let lines = latest.iter().map(|commit| format!("{:.7} {}\n", commit.sha, commit.subject()));
+        digest += &format!(" Its latest commits:\n\n{}", fenced(&lines.collect::<String>()));
+    }
+    if !uncommitted.is_empty() {
+        digest += &format!("\n\nIt left uncommitted work in {}.", checkout::list(uncommitted));
+    }
+    digest + &last_words(tally)
+}
+
+fn last_words(tally: &Tally) -> String {
+    match tally.last_words.as_str() {
+        "" => String::new(),
+        words => format!("\n\nThe executor's last words:\n\n{}", fenced(words)),
+    }
+}
+
+fn denials(tally: &Tally) -> String {
+    let denied = tally.last.as_ref().map(|last| &last.remains.denied).filter(|it| !it.is_empty());
+    denied.map(|it| format!("\n\nNot permitted:\n\n{}", fenced(&it.join("\n")))).unwrap_or_default()
+}

@@ -1,28 +1,34 @@
 //! The command line: a file for each command, which parses, calls and prints.
 
+mod add;
+mod answer;
 mod attend;
 mod audience;
 mod choose;
-mod internal;
-mod pause;
-mod resume;
-mod supervise;
-mod verify_empty;
-mod wait;
+mod clean;
 mod completions;
 mod defaults;
 mod doctor;
 mod events;
 mod follow;
 mod hook;
+mod internal;
 mod jobs;
 mod logs;
 mod ls;
 mod manual;
+mod pause;
 mod print;
 mod ps;
+mod reset_card;
+mod resume;
+mod run;
+mod runner;
 mod status;
+mod supervise;
 mod top;
+mod verify_empty;
+mod wait;
 mod waiting;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -43,6 +49,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Have an agent build a plan or a goal: add it as a card, then supervise
+    Run(Box<run::Args>),
     /// Launch a runner, and watch over it until it is done, paused or needs you
     Supervise(Box<supervise::Args>),
     /// Stop a campaign, at once or at a commit
@@ -66,6 +74,14 @@ enum Command {
     Events(events::Args),
     /// Watch campaigns live, with keys to pause and resume
     Top,
+    /// Make a card of a Markdown plan
+    Add(add::Args),
+    /// Give a card your ruling, and free it if it has escalated
+    Answer(answer::Args),
+    /// Start a card over, and keep its old work on a ref
+    ResetCard(reset_card::Args),
+    /// Archive an ended campaign, and remove its merged branches, worktrees and refs
+    Clean(clean::Args),
     /// List the background jobs that agents have left running
     Jobs(jobs::Args),
     /// Flag, clear or list what a card is waiting for
@@ -78,6 +94,10 @@ enum Command {
     Completions(completions::Args),
     /// Print the command reference as Markdown
     Manual(manual::Args),
+    #[command(name = "__keeper", hide = true)]
+    Keeper,
+    #[command(name = "__runner", hide = true)]
+    Runner,
 }
 
 pub fn main() -> std::process::ExitCode {
@@ -118,6 +138,12 @@ fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
         Command::Doctor(args) => doctor::run(args, &selection),
         Command::Completions(args) => Ok(completions::run(args, &Cli::command())),
         Command::Manual(args) => manual::run(args, Cli::command()),
+        Command::Run(args) => run::run(*args, &selection),
+        Command::Add(args) => add::run(args, &selection),
+        Command::Answer(args) => answer::run(args, &selection),
+        Command::ResetCard(args) => reset_card::run(args, &selection),
+        Command::Clean(args) => clean::run(args, &selection),
+        Command::Runner => runner::run(&selection),
         Command::Jobs(args) => jobs::run(args, &selection),
         Command::Waiting(args) => waiting::run(args, &selection),
         Command::Hook(args) => hook::run(args, &selection),

@@ -55,6 +55,9 @@ pub fn launch(
         *path = found.or_refuse(attempt, "name a file, from the current folder")?;
     }
     let chosen = selection.choose(Intent::Create)?;
+    if command.is_none() {
+        crate::runner::prepare(&chosen.home, &chosen.folder, &mut options)?;
+    }
 
     let is_set = |name: &&&str| std::env::var_os(name).is_some();
     let credentials = CREDENTIAL_VARIABLES.iter().filter(is_set).map(|&name| name.into()).collect();

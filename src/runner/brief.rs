@@ -55,7 +55,8 @@ impl Brief<'_> {
         if !self.knows_the_plan && !left.is_empty() && self.assignment.count().is_some() {
             writeln!(f)?;
             let mut tasks = self.assignment.tasks.iter().filter(|it| !done.contains(&it.number));
-            tasks.try_for_each(|task| writeln!(f, "- Task {}: {:.100}", task.number, task.title))?;
+            tasks
+                .try_for_each(|task| writeln!(f, "- Task {}: {:.100}", task.number, task.title))?;
         }
         self.news.iter().try_for_each(|paragraph| writeln!(f, "\n{}", paragraph.trim_end()))
     }
@@ -65,7 +66,10 @@ impl Brief<'_> {
         let total = self.assignment.count().map_or("M".to_owned(), |count| count.to_string());
         writeln!(f, "\n## How to work\n")?;
         if self.assignment.count().is_none() {
-            writeln!(f, "The plan lists no tasks, so split the work into M tasks, numbered from 1.")?;
+            writeln!(
+                f,
+                "The plan lists no tasks, so split the work into M tasks, numbered from 1."
+            )?;
         }
         writeln!(
             f,

@@ -46,8 +46,7 @@ impl Checkout {
             fs::write(&unfinished, "").map_err(file::unwritable(&unfinished))?;
             let tip = repo.history().resolve(&format!("refs/heads/{branch}"))?;
             if was_cut_short || tip.is_some() {
-                // Git may still list the folder, and would refuse to make it again.
-                let _ = repo.git().args(["worktree", "remove", "-ff"]).arg(&path).run();
+                Self::forget(home, repo, id);
             }
             let add = repo.git().deadline(PATIENCE).args(["worktree", "add", "--quiet"]);
             match tip {
@@ -64,6 +63,14 @@ impl Checkout {
                 path.display()
             ))
         })
+    }
+
+    /// Git goes on listing a folder that was deleted, and would neither make it again nor let go of
+    /// its branch.
+    pub fn forget(home: &Home, repo: &Repo, id: &str) {
+        if !home.worktree(id).exists() {
+            let _ = repo.git().args(["worktree", "remove", "-ff"]).arg(home.worktree(id)).run();
+        }
     }
 
     pub fn worktree(&self) -> &Worktree {

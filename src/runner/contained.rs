@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
+use platform::reap::Exit;
 use platform::{ExitWatch, ready};
 
 use super::outcome::End;
@@ -23,6 +24,10 @@ const LONGEST_NAP: Duration = Duration::from_secs(2);
 const KEEPERS_MOMENT: Duration = Duration::from_millis(2);
 /// A keeper that was stopped, or whose disk is full, never writes the exit status.
 const KEEPERS_PATIENCE: Duration = Duration::from_secs(10);
+/// A service manager signals the executor and the runner together, and ours may be seen second.
+const OWN_SIGNAL_PATIENCE: Duration = Duration::from_secs(1);
+const SIGTERM: i32 = 15;
+const SHELLS_SIGTERM: i32 = 128 + SIGTERM;
 
 /// A value of None removes the variable.
 pub type Environment = Vec<(OsString, Option<OsString>)>;
@@ -83,6 +88,9 @@ impl<'a> Trees<'a> {
             ready::wait(sources, left.min(if exit.is_some() { nap } else { FIRST_LOOK }));
             nap = (nap * 5 / 4).min(LONGEST_NAP);
         };
+        if matches!(end, End::Exited(Exit::Signal(SIGTERM) | Exit::Code(SHELLS_SIGTERM))) {
+            ready::wait([self.shift.alarm()], OWN_SIGNAL_PATIENCE);
+        }
         Ok(if self.shift.is_halted() { End::Halted } else { end })
     }
 

@@ -108,7 +108,12 @@ fn rulings_as_saved(home: &Home) -> Result<Vec<u8>, FileError> {
     }
 }
 
-fn record_ruling(home: &Home, id: &str, asked: Option<&str>, ruling: &str) -> Result<(), FileError> {
+fn record_ruling(
+    home: &Home,
+    id: &str,
+    asked: Option<&str>,
+    ruling: &str,
+) -> Result<(), FileError> {
     let mut all = rulings_as_saved(home)?;
     let gap = if all.is_empty() { "" } else { "\n" };
     let asked = asked.map(|asked| format!("> {}\n\n", summary(asked))).unwrap_or_default();

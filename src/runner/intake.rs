@@ -1,6 +1,6 @@
 //! Making a card of a plan or a goal.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::assignment::Assignment;
 use super::{graph, state};
@@ -13,8 +13,8 @@ const WORDS_OF_A_GOAL_IN_ITS_ID: usize = 5;
 
 pub struct Draft {
     pub assignment: Assignment,
-    /// The plan's path, from the repository's root if it lies within. None for a goal.
-    source: Option<String>,
+    /// The plan's real path. None for a goal.
+    file: Option<PathBuf>,
     name: String,
 }
 
@@ -38,39 +38,48 @@ pub struct Added {
 }
 
 impl Draft {
-    pub fn of_plan(path: &Path, root: &Path) -> Result<Self, Refusal> {
+    pub fn of_plan(path: &Path) -> Result<Self, Refusal> {
         let assignment = Assignment::read(path)?;
         if assignment.count().is_some() && assignment.tasks.iter().all(|task| task.done) {
             let cause = format!("every task in {} is ticked already", path.display());
             return Err(Refusal::new(cause, "untick those that are still to be done"));
         }
         // A pipe, as from `<(…)`, cannot be read a second time.
-        let real = path.canonicalize().ok().filter(|real| real.is_file());
-        let source = real.map(|it| it.strip_prefix(root).unwrap_or(&it).display().to_string());
+        let file = path.canonicalize().ok().filter(|real| real.is_file());
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { assignment, source, name })
+        Ok(Self { assignment, file, name })
     }
 
     pub fn of_goal(goal: &str) -> Result<Self, Refusal> {
         let words: Vec<_> = goal.split_whitespace().take(WORDS_OF_A_GOAL_IN_ITS_ID).collect();
         let assignment = Assignment::parse(goal, "the goal")?;
-        Ok(Self { assignment, source: None, name: words.join(" ").to_lowercase() })
+        Ok(Self { assignment, file: None, name: words.join(" ").to_lowercase() })
     }
 
     /// The same plan makes the same card, so a command that is repeated adds nothing.
-    pub fn add(&self, home: &Home, placement: &Placement) -> Result<Added, Refusal> {
+    pub fn add(&self, home: &Home, root: &Path, placement: &Placement) -> Result<Added, Refusal> {
+        let source = self.file.as_ref().map(|it| it.strip_prefix(root).unwrap_or(it));
+        let source = source.map(|path| path.display().to_string());
+        let is_ours = |id: &str, card: &Card| match source {
+            Some(_) => card.plan == source,
+            None => self.is_kept_as(home, id),
+        };
         state::refuse_another_runners(home)?;
         let added = state::update(home, |cards| {
-            let id = placement.id.clone().unwrap_or_else(|| self.free_id(home, cards));
+            let id = placement.id.clone().unwrap_or_else(|| self.free_id(cards, is_ours));
             let was = cards.cards.get(&id).map(|card| card.status);
             if let Some(card) = cards.cards.get(&id) {
+                if !is_ours(&id, card) {
+                    let cause = format!("there is a card {id} already, with another plan");
+                    return Err(Refusal::new(cause, "choose another --id"));
+                }
                 self.refuse_to_replace(home, &id, card, placement)?;
             } else {
                 cards.sequence.push(id.clone());
             }
             let card = cards.cards.entry(id.clone()).or_default();
             let copy = || Assignment::copy(home, &id).display().to_string();
-            card.plan = Some(self.source.clone().unwrap_or_else(copy));
+            card.plan = Some(source.clone().unwrap_or_else(copy));
             card.tasks = self.assignment.count();
             card.timeout = placement.timeout.or(card.timeout);
             if !placement.after.is_empty() {
@@ -87,17 +96,13 @@ impl Draft {
         Ok(added)
     }
 
-    fn free_id(&self, home: &Home, cards: &Cards) -> String {
+    fn free_id(&self, cards: &Cards, is_ours: impl Fn(&str, &Card) -> bool) -> String {
         let name = graph::id_from(&self.name).unwrap_or_else(|| "card".to_owned());
         let fits = |id: &String| match cards.cards.get(id) {
-            Some(card) => self.is_source_of(home, id, card),
+            Some(card) => is_ours(id, card),
             None => !cards.cards.keys().any(|other| other.to_lowercase() == id.to_lowercase()),
         };
         graph::numbered(&name).find(fits).unwrap_or_default()
-    }
-
-    fn is_source_of(&self, home: &Home, id: &str, card: &Card) -> bool {
-        if self.source.is_some() { card.plan == self.source } else { self.is_kept_as(home, id) }
     }
 
     fn is_kept_as(&self, home: &Home, id: &str) -> bool {
@@ -111,10 +116,6 @@ impl Draft {
         card: &Card,
         placement: &Placement,
     ) -> Result<(), Refusal> {
-        if !self.is_source_of(home, id, card) {
-            let cause = format!("there is a card {id} already, with another plan");
-            return Err(Refusal::new(cause, "choose another --id"));
-        }
         let is_moved = !placement.after.is_empty() && placement.after != card.depends_on;
         if card.base_sha.is_some() && (is_moved || !self.is_kept_as(home, id)) {
             return Err(Refusal::new(

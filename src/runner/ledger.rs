@@ -20,9 +20,13 @@ pub enum Entry {
     Closed(Box<Closing>),
     Escalated(Escalation),
     /// It has a fresh set of attempts.
-    Freed { at: Time },
+    Freed {
+        at: Time,
+    },
     /// It starts over.
-    Reset { at: Time },
+    Reset {
+        at: Time,
+    },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,7 +109,9 @@ impl Tally {
             }
             Entry::Closed(closing) => self.close(*closing),
             Entry::Escalated(escalation) => self.escalation = Some(escalation),
-            Entry::Freed { .. } => (self.fruitless, self.escalation, self.is_freed) = (0, None, true),
+            Entry::Freed { .. } => {
+                (self.fruitless, self.escalation, self.is_freed) = (0, None, true)
+            }
             Entry::Reset { .. } => *self = Self { attempts: self.attempts, ..Self::default() },
         }
     }
@@ -192,7 +198,8 @@ mod tests {
 
     #[test]
     fn only_a_new_task_resets_the_count() {
-        let failures = [("ended", false, &[][..]), ("timed_out", false, &[]), ("crashed", false, &[])];
+        let failures =
+            [("ended", false, &[][..]), ("timed_out", false, &[]), ("crashed", false, &[])];
         assert_eq!(tally(&failures).fruitless, 3);
         assert_eq!(tally(&[failures[0], ("paused", false, &[1]), failures[1]]).fruitless, 1);
     }

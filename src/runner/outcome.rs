@@ -121,7 +121,11 @@ mod tests {
 
     #[test]
     fn only_the_last_line_asks() {
-        for asked in ["NEEDS_DIRECTION: `a`?", "x\n**NEEDS_DIRECTION:** `a`?\n\n", "**NEEDS_DIRECTION: `a`?**"] {
+        for asked in [
+            "NEEDS_DIRECTION: `a`?",
+            "x\n**NEEDS_DIRECTION:** `a`?\n\n",
+            "**NEEDS_DIRECTION: `a`?**",
+        ] {
             assert_eq!(question(asked), Some("`a`?"), "{asked}");
         }
         assert_eq!(question("NEEDS_DIRECTION: a?\nNever mind."), None);

@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 
 use super::{escalation, state};
 use crate::clock::Time;
+use crate::home::Home;
 use crate::home::cards::{Card, CardStatus, Cards};
 use crate::home::file::{self, FileError};
 use crate::home::runs::{Run, RunnerLock};
-use crate::home::Home;
-use crate::view::text::{printable, quoted};
+use crate::text::{printable, quoted};
 
 /// How a runner ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -40,7 +40,8 @@ fn hold_and_run(home: &Home) -> Result<Exit, Refusal> {
     let inbox = Inbox::open(&[Hangup, Interrupt, Terminate, Wake]);
     let inbox = inbox.or_refuse(CANNOT_START, TRY_AGAIN)?;
     let launch = Launch::read(home)?;
-    let launch = launch.ok_or_else(|| Refusal::new("this command is internal", "use `tribe run`"))?;
+    let launch =
+        launch.ok_or_else(|| Refusal::new("this command is internal", "use `tribe run`"))?;
     state::refuse_another_runners(home)?;
     let Some(tenure) = Tenure::begin(home, launch.repo.clone())? else { return Ok(Exit::LockHeld) };
 
@@ -78,7 +79,8 @@ impl Scheduler {
         logs: std::path::PathBuf,
         inbox: Inbox,
     ) -> Result<Self, Refusal> {
-        let is_fresh = std::env::var("TRIBE_LAUNCH_CAUSE").is_ok_and(|it| it == Cause::Initial.name());
+        let is_fresh =
+            std::env::var("TRIBE_LAUNCH_CAUSE").is_ok_and(|it| it == Cause::Initial.name());
         let allowance = Allowance::open(home, &launch.options, is_fresh)?;
         // Not at a relaunch, or the cap would begin again with each crash and each usage limit.
         if is_fresh && launch.options.runner.include_escalated {

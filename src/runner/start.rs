@@ -11,12 +11,18 @@ pub enum Merge {
     Conflict(Vec<String>),
 }
 
-pub const BRANCH_PREFIX: &str = "tribe/";
+const BRANCH_PREFIX: &str = "tribe/";
+
+/// Any other branch that a hand-written card names is its owner's, and is never deleted.
+pub fn is_ours(branch: &str) -> bool {
+    branch.starts_with(BRANCH_PREFIX)
+}
 
 /// A branch that an earlier campaign of the same name left behind is never taken over.
 pub fn free_branch(home: &Home, history: &History, id: &str) -> Result<String, GitError> {
     let campaign = Some(home.name()).filter(|name| graph::is_id(name));
-    let campaign = campaign.or_else(|| graph::id_from(&home.name())).unwrap_or_else(|| home.digest());
+    let campaign =
+        campaign.or_else(|| graph::id_from(&home.name())).unwrap_or_else(|| home.digest());
     let usual = format!("{BRANCH_PREFIX}{campaign}/{id}");
     // No id holds a plus sign, so the name cannot be one that another card is about to take.
     let (mut name, mut number) = (usual.clone(), 1);

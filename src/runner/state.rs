@@ -42,7 +42,9 @@ pub fn update<T>(
 pub fn card<'a>(cards: &'a mut Cards, id: &str) -> Result<&'a mut Card, Refusal> {
     match cards.cards.get_mut(id) {
         Some(card) if graph::is_id(id) => Ok(card),
-        _ => Err(Refusal::new(format!("there is no card '{id}'"), "`tribe status` lists the cards")),
+        _ => {
+            Err(Refusal::new(format!("there is no card '{id}'"), "`tribe status` lists the cards"))
+        }
     }
 }
 

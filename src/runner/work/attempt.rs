@@ -232,7 +232,11 @@ impl Work<'_> {
         let ticked = self.claim.assignment.standing(&Default::default()).done;
         let new_tasks = &(&self.standing()?.done - &ticked) - &tally.ever_done;
         let attempt = tally.attempts;
-        tracing::info!("{}: attempt {attempt} {outcome}; new tasks: {}", self.id, ranges(&new_tasks));
+        tracing::info!(
+            "{}: attempt {attempt} {outcome}; new tasks: {}",
+            self.id,
+            ranges(&new_tasks)
+        );
         let duration_ms = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
         let remains = Remains { duration_ms, new_tasks, ..hearing.into_remains() };
         let closing = Closing { attempt, at: Time::now(), outcome, remains };
@@ -246,8 +250,11 @@ impl Work<'_> {
 /// For people and other tools. The runner goes by the ledger and the log, so a failure here is
 /// tried again and stops nothing.
 fn save_session(shift: &Shift, id: &str, saved: &mut Option<String>, session: Option<&str>) {
-    let Some(session) = session.filter(|&session| saved.as_deref() != Some(session)) else { return };
-    let save = |cards: &mut _| state::card(cards, id).map(|it| it.session_id = Some(session.into()));
+    let Some(session) = session.filter(|&session| saved.as_deref() != Some(session)) else {
+        return;
+    };
+    let save =
+        |cards: &mut _| state::card(cards, id).map(|it| it.session_id = Some(session.into()));
     if state::update(&shift.home, save).is_ok() {
         *saved = Some(session.to_owned());
     }

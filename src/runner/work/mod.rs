@@ -127,10 +127,8 @@ impl<'a> Work<'a> {
 
     /// What each of the card's commands is given.
     fn environment(&self) -> Environment {
-        let mut environment = vec![
-            ("TRIBE_CARD".into(), Some(self.id.into())),
-            ("PATH".into(), path_with_tribe()),
-        ];
+        let mut environment =
+            vec![("TRIBE_CARD".into(), Some(self.id.into())), ("PATH".into(), path_with_tribe())];
         // The first keeps Claude Code from starting, and the rest would aim git at the owner's
         // checkout if tribe was started from a hook.
         let inherited = ["CLAUDECODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
@@ -160,7 +158,8 @@ impl Claim {
             let history = repo.history();
             let from = options.runner.base.as_deref().unwrap_or("HEAD");
             let base = card.base_sha.clone();
-            let base = base.map_or_else(|| start::commit(repo, &history, from, cards, &card), Ok)?;
+            let base =
+                base.map_or_else(|| start::commit(repo, &history, from, cards, &card), Ok)?;
             let branch = card.branch.clone();
             let branch = branch.map_or_else(|| start::free_branch(home, &history, id), Ok)?;
 

@@ -22,7 +22,9 @@ impl Work<'_> {
         let setup = self.shift.options.runner.setup.as_ref();
         let Some(setup) = setup.filter(|_| !self.checkout.is_set_up()) else { return Ok(()) };
         match self.failure_of("setup", setup)? {
-            Some(failure) => Err(Setback::Question(format!("{failure}\n\nAnswer to run it again."))),
+            Some(failure) => {
+                Err(Setback::Question(format!("{failure}\n\nAnswer to run it again.")))
+            }
             None => self.checkout.note_set_up(),
         }
     }

@@ -1,0 +1,72 @@
+//! `tribe add`
+
+use std::path::PathBuf;
+
+use super::choose::{Intent, Selection};
+use super::print;
+use crate::home::Home;
+use crate::home::cards::CardStatus;
+use crate::home::outcome::ExitCode;
+use crate::home::status::Status;
+use crate::refusal::Refusal;
+use crate::runner::{self, Added, Draft, Placement};
+use crate::text::{clipped, count, printable};
+
+const TITLE_COLUMNS: usize = 90;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Its tasks are `Task N` headings, else checkboxes, else a numbered list
+    #[arg(value_name = "PLAN.md")]
+    plan: PathBuf,
+    #[command(flatten)]
+    placement: Placement,
+}
+
+pub fn run(Args { plan, placement }: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    // Read first, so that a mistyped name leaves no empty campaign behind.
+    let draft = Draft::of_plan(&plan)?;
+    let home = add(&draft, &placement, selection)?;
+    print::line(what_next(&home));
+    Ok(ExitCode::Done)
+}
+
+/// Adds the card, and prints what was found in it.
+pub fn add(draft: &Draft, placement: &Placement, selection: &Selection) -> Result<Home, Refusal> {
+    let repo = runner::repository(&selection.workplace()?.folder)?;
+    let home = selection.choose(Intent::Create)?.home;
+    let Added { id, was } = draft.add(&home, repo.root(), placement)?;
+    let tasks = &draft.assignment.tasks;
+    let card = match was {
+        None => format!("Added card {id}"),
+        Some(CardStatus::Shipped) => format!("Card {id} has shipped already"),
+        Some(_) => format!("Card {id} is in the campaign already"),
+    };
+    if tasks.is_empty() {
+        print::line(format_args!(
+            "{card}. It lists no tasks, so the agent splits the work itself."
+        ));
+    } else {
+        print::line(format_args!("{card}, with {}:", count(tasks.len(), "task")));
+    }
+    for task in tasks {
+        let title = clipped(&printable(&task.title), TITLE_COLUMNS);
+        let ticked = if task.done { " (ticked, so it is skipped)" } else { "" };
+        print::line(format_args!("{:>4}. {title}{ticked}", task.number));
+    }
+    Ok(home)
+}
+
+/// How a card that has just become ready gets worked on.
+pub fn what_next(home: &Home) -> String {
+    let status = Status::read(home).ok().flatten();
+    let is_between_launches = |status: &Status| status.next_wake_at.is_some();
+    match status {
+        _ if runner::has_live_runner(home) => "The running campaign will take it up.".to_owned(),
+        Some(status) if home.watchdog().is_some() && is_between_launches(&status) => {
+            "The campaign will take it up after its wait.".to_owned()
+        }
+        Some(_) => format!("To carry on: {}", home.command("resume")),
+        None => format!("To start: {}", home.command("supervise")),
+    }
+}

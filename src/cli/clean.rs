@@ -1,0 +1,42 @@
+//! `tribe clean`
+
+use super::choose::{Intent, Selection};
+use super::print;
+use crate::home::outcome::ExitCode;
+use crate::refusal::Refusal;
+use crate::runner::clean::{Cleaning, Item, Thing};
+use crate::text::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say what would be removed and kept, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(Args { dry_run }: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let chosen = selection.choose(Intent::Act)?;
+    let mut cleaning = Cleaning::survey(&chosen.home, chosen.repo())?;
+    let (remove, keep, archive, kept_in) = if dry_run {
+        ("Would remove", "Would keep", "Would archive", chosen.home.path())
+    } else {
+        cleaning.carry_out()?;
+        ("Removed", "Kept", "Archived", cleaning.archive.as_path())
+    };
+    for Item { thing, kept_because } in &cleaning.items {
+        let name = match thing {
+            Thing::Worktree(card) if kept_because.is_none() => format!("the worktree of {card}"),
+            Thing::Worktree(card) => {
+                format!("the worktree {}", kept_in.join("worktrees").join(card).display())
+            }
+            Thing::Branch(name) => format!("the branch {name}"),
+            Thing::Ref(name) => name.clone(),
+        };
+        print::line(printable(match kept_because {
+            Some(reason) => format!("{keep} {name}: {reason}"),
+            None => format!("{remove} {name}"),
+        }));
+    }
+    print::line(printable(format!("{archive} the campaign in {}", cleaning.archive.display())));
+    Ok(ExitCode::Done)
+}

@@ -1,0 +1,41 @@
+//! `tribe run`
+
+use std::path::Path;
+
+use super::choose::Selection;
+use super::{add, supervise};
+use crate::home::outcome::ExitCode;
+use crate::refusal::Refusal;
+use crate::runner::{self, Draft, Placement};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A Markdown plan, or a goal in words
+    #[arg(value_name = "GOAL|PLAN.md")]
+    work: String,
+    #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
+    flags: supervise::Flags,
+}
+
+pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
+    let Args { work, placement, flags } = args;
+    let draft =
+        if names_a_file(&work) { Draft::of_plan(Path::new(&work)) } else { Draft::of_goal(&work) }?;
+    // Before the card is added, so that a command that is refused leaves nothing behind.
+    runner::base(&runner::repository(&selection.workplace()?.folder)?, &flags.options)?;
+    runner::check_executor(&flags.options)?;
+    let home = add::add(&draft, &placement, selection)?;
+    if runner::has_live_runner(&home) && !flags.once {
+        super::print::line(format_args!("{} It keeps its own options.", add::what_next(&home)));
+        return Ok(ExitCode::Done);
+    }
+    supervise::launch(selection, flags, None)
+}
+
+/// A mistyped file name must not be handed to an agent as its goal.
+fn names_a_file(work: &str) -> bool {
+    let is_one_word = !work.contains(char::is_whitespace);
+    Path::new(work).is_file() || (is_one_word && work.contains(['.', '/']))
+}

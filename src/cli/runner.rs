@@ -1,0 +1,14 @@
+//! `tribe __runner`, which the watchdog launches.
+
+use super::choose::Selection;
+use crate::home::Home;
+use crate::home::outcome::ExitCode;
+use crate::refusal::Refusal;
+
+/// A runner's exit codes are not those of the commands, so it never returns one.
+pub fn run(selection: &Selection) -> Result<ExitCode, Refusal> {
+    let home = selection.home.as_deref().map(Home::at);
+    let home = home.ok_or_else(|| Refusal::new("this command is internal", "use `tribe run`"))?;
+    tracing_subscriber::fmt().with_target(false).with_level(false).without_time().init();
+    std::process::exit(crate::runner::run(&home).code().into())
+}

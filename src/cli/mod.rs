@@ -94,8 +94,6 @@ enum Command {
     Completions(completions::Args),
     /// Print the command reference as Markdown
     Manual(manual::Args),
-    #[command(name = "__keeper", hide = true)]
-    Keeper,
     #[command(name = "__runner", hide = true)]
     Runner,
 }

@@ -12,7 +12,10 @@ use crate::home::cards::{Card, CardStatus};
 use crate::home::file::{self, FileError};
 use crate::home::outbox::Notice;
 use crate::refusal::Refusal;
+use crate::text::{clipped, printable};
 use crate::waits;
+
+const LONGEST_SUMMARY: usize = 400;
 
 /// What an answer did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +134,7 @@ fn lift(home: &Home, id: &str, card: &mut Card) -> Result<(), Refusal> {
 }
 
 fn summary(question: &str) -> String {
-    waits::one_line(question.lines().next().unwrap_or_default())
+    clipped(&printable(question.lines().next().unwrap_or_default()), LONGEST_SUMMARY)
 }
 
 fn answer_command(home: &Home, id: &str) -> String {

@@ -4,12 +4,13 @@
 //! waits: for a card to end, a signal, or the time to look again.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use platform::inbox::{Inbox, Received};
 use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
 use super::allowance::Allowance;
@@ -96,7 +97,7 @@ impl Scheduler {
 
     async fn run(mut self, tenure: &mut Option<Tenure>) -> Result<Exit, Refusal> {
         let signals = self.inbox.as_fd().try_clone_to_owned();
-        let signals = signals.and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE));
+        let signals = signals.and_then(|fd| UnixStream::from_std(fd.into()));
         let signals = signals.or_refuse(CANNOT_START, TRY_AGAIN)?;
         loop {
             if self.inbox.take().iter().any(|&signal| signal != Received::Wake) {
@@ -120,7 +121,11 @@ impl Scheduler {
                     }
                     Err(panic) => std::panic::resume_unwind(panic.into_panic()),
                 },
-                Ok(mut readable) = signals.readable() => readable.clear_ready(),
+                Ok(()) = signals.readable() => {
+                    // The inbox does the reading, so tokio has to be told to wait afresh.
+                    let drained = || Err::<(), _>(ErrorKind::WouldBlock.into());
+                    let _ = signals.try_io(Interest::READABLE, drained);
+                }
                 () = tokio::time::sleep(self.shift.options.limits.poll.0) => {}
             }
         }

@@ -17,7 +17,7 @@ mod words;
 pub use concern::Concern;
 pub use hook::settings as hook_settings;
 pub use job::Job;
-pub use paused::{ended_by_pause_note, jobs_a_pause_ends};
+pub use paused::{drop_waits_on_jobs, ended_by_pause_note, jobs_a_pause_ends};
 pub use sites::{free_site, trees};
 pub use survey::Survey;
 pub use vigil::{Verdict, Vigil};
@@ -29,7 +29,8 @@ use crate::home::Home;
 pub const BRIEFING: &str = "\
 If you end your turn while a background job runs, the job is kept and you are woken when it ends. \
 Flag the wait first: `tribe waiting set --reason TEXT --resolver external`. To wait for another \
-card, use `--resolver peer --on CARD`. Jobs that still run when the card is finished are stopped.";
+card, use `--resolver peer --on CARD`. Jobs that still run when the card is finished are stopped. \
+If your sandbox ends a job with the command that started it, run it in the foreground.";
 
 /// Drops a card's wait, and what was noted of its jobs, once its attempt has closed.
 pub fn forget(home: &Home, card: &str) {

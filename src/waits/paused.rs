@@ -6,14 +6,19 @@ use super::words::{bullets, one_line};
 use crate::home::Home;
 use crate::home::pause_record::{EndedJob, PauseRecord};
 
-/// To be called just before the stop. A wait on these jobs can never be met, so it is cleared.
+/// To be called just before the stop.
 pub fn jobs_a_pause_ends(home: &Home) -> Vec<EndedJob> {
-    let Survey { jobs, waits, .. } = Survey::take(home);
-    for wait in waits.iter().filter(|wait| jobs.iter().any(|job| wait.covers(job))) {
-        let _ = Wait::clear(home, wait.card());
-    }
-    let jobs = jobs.into_iter();
+    let jobs = Survey::take(home).jobs.into_iter();
     jobs.map(|job| EndedJob { card: job.card, pid: job.pid, command: job.command }).collect()
+}
+
+/// To be called once the campaign's tree is empty. Left in place, such a wait would go stale, and
+/// setting it again would cover none of the new jobs.
+pub fn drop_waits_on_jobs(home: &Home) {
+    let is_on_jobs = |wait: &Wait| wait.is_on_its_jobs() && !wait.jobs.is_empty();
+    if Wait::all(home).is_ok_and(|waits| waits.iter().any(is_on_jobs)) {
+        let _ = Wait::update(home, |waits| waits.retain(|wait| !is_on_jobs(wait)));
+    }
 }
 
 /// For the first prompt of a card after a resume.

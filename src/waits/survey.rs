@@ -120,7 +120,7 @@ impl<'a> Campaign<'a> {
     /// The tasks of the agent that runs now. Those of an earlier one ended with it.
     pub fn tasks(&self, trees: &[Tree], card: Option<&str>, cards: &Cards) -> Vec<Job> {
         let Some(began) = agent_began(trees) else { return Vec::new() };
-        let logged = self.log(card, cards).and_then(|log| harness::tasks_in(&log, card));
+        let logged = self.log(card, cards).and_then(|log| harness::tasks_in(self.home, &log, card));
         let told_the_hook = || {
             let notes = Notebook::of_card(self.home, card).read();
             let tasks = notes.tasks.into_iter().filter(|_| notes.reported_at >= Some(began));

@@ -134,6 +134,7 @@ impl Watchdog<'_> {
         let is_empty = report.failure.is_none();
         if is_empty {
             self.slate.runner_pid = None;
+            waits::drop_waits_on_jobs(&self.home);
         } else {
             self.slate.memory.detail = report.failure;
         }

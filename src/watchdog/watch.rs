@@ -1,7 +1,7 @@
 //! The watchdog's loop: each phase has its work, and the decision table names the next phase.
 
 use std::process::Child;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use platform::reap::{self, Reaped};
 use platform::{ExitWatch, Lock, Pid};
@@ -26,6 +26,10 @@ use crate::home::{Home, file};
 use crate::pause;
 use crate::refusal::Refusal;
 use crate::tree::Tree;
+use crate::waits::Survey;
+
+/// A survey reads the whole process table, which is too much for each look.
+const SURVEYS_PER_STALE_WAIT: u32 = 10;
 
 pub struct Watchdog<'a> {
     pub(super) home: Home,
@@ -44,6 +48,7 @@ pub struct Watchdog<'a> {
     pub(super) launched: Option<Cause>,
     /// Why the first launch failed, for whoever is waiting to hear that it began.
     pub(super) refusal: Option<Refusal>,
+    surveyed_at: Instant,
 }
 
 impl<'a> Watchdog<'a> {
@@ -72,6 +77,7 @@ impl<'a> Watchdog<'a> {
             children: Vec::new(),
             launched: None,
             refusal: None,
+            surveyed_at: Instant::now(),
         }
     }
 
@@ -229,6 +235,7 @@ impl<'a> Watchdog<'a> {
             self.slate.save_at_exit();
             return self.slate.parting;
         }
+        self.report_overdue_work();
         self.hand_over_notices();
         self.save_gauges();
         self.slate.ready();
@@ -237,6 +244,14 @@ impl<'a> Watchdog<'a> {
             self.nap();
         }
         None
+    }
+
+    fn report_overdue_work(&mut self) {
+        let interval = self.launch.options.limits.stale_wait.0 / SURVEYS_PER_STALE_WAIT;
+        if self.surveyed_at.elapsed() >= interval && self.slate.phase() == Phase::Running {
+            self.surveyed_at = Instant::now();
+            Survey::report_overdue(&self.home);
+        }
     }
 
     fn conclude(&mut self, outcome: Outcome) {

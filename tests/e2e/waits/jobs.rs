@@ -112,7 +112,9 @@ fn an_agents_helper_is_no_job_even_once_it_has_outlived_the_agent() {
 fn a_task_that_the_harness_reports_is_listed_and_can_be_covered() {
     let sandbox = Sandbox::new();
     let capture = quote(fixture("captures/claude-bg-short.jsonl"));
-    let report = format!("grep -m 1 background_tasks_changed {capture}");
+    let report = format!(
+        "grep -m 1 background_tasks_changed {capture} | sed s/1798218269139/$(($(date +%s) + 1))000/"
+    );
     let turn = format!("{report}; touch $SANDBOX/reported; await flag; {FLAG}");
     sandbox.card("A", "", &[&turn, FINISH]);
     sandbox.start_cards("");
@@ -144,6 +146,9 @@ fn under_any_runner_a_job_is_listed_refused_and_reported(sandbox: Sandbox) {
     let cards: Vec<_> = sandbox.listed("jobs").iter().map(|job| job["card"].clone()).collect();
     assert_eq!(cards, [json!("B"), json!(null)]);
     assert_has(&sandbox.wait_for_notice("job_without_wait"), "nothing is needed");
+    sandbox.tribe("waiting set --card B --reason b --resolver external").exits(0);
+    assert_has(&sandbox.wait_for_notice("stale_wait"), "card B has waited");
     sandbox.tribe("pause now").exits(0).says("job b").says("job mine");
     assert!(sandbox.listed("jobs").is_empty());
+    assert!(sandbox.listed("waiting list").is_empty());
 }

@@ -47,19 +47,19 @@ fn the_skills_commands_do_what_it_says() {
     sandbox.install(fixture("executors/commit-tasks"));
     sandbox.script("claude", "exec commit-tasks");
     sandbox.repo().write("plan.md", "## Task 1\n## Task 2\n## Task 3\n");
-    sandbox.write("hold-2", "");
+    sandbox.write("hold-1", "");
     sandbox.write("hold-3", "");
 
     let skill = fs::read_to_string(in_checkout("skills/tribe/SKILL.md")).unwrap();
     let blocks = skill.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     for command in blocks.flat_map(str::lines) {
         if command.starts_with("tribe wait") {
-            release(&sandbox, 2);
+            release(&sandbox, 1);
         }
         let code = command.split_once("# exit ").map_or(0, |(_, code)| code.parse().unwrap());
         sandbox.shell(command).run().exits(code);
     }
-    assert_eq!(sandbox.repo().subjects("main..tribe/default/A1"), ["Task 1", "Task 2"]);
+    assert_eq!(sandbox.repo().subjects("main..tribe/default/plan"), ["Task 1", "Task 2"]);
     assert_eq!(sandbox.home().launch_causes(), ["initial", "resume"]);
     sandbox.home().assert_ended("paused", "pause_requested");
     sandbox.tether().assert_released();

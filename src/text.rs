@@ -55,6 +55,13 @@ pub fn fitted(line: &str) -> String {
     clipped(line, width.unwrap_or(usize::MAX))
 }
 
+/// Other people's text, in a fence that nothing in it can close.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
 pub fn short_sha(sha: &str) -> &str {
     sha.get(..7).unwrap_or(sha)
 }
@@ -122,5 +129,10 @@ mod tests {
         let shown =
             [0, 59, 60, 61, 3599, 3600, 7380, 90_000].map(Duration::from_secs).map(duration);
         assert_eq!(shown, ["0s", "59s", "1m", "1m 1s", "59m 59s", "1h", "2h 3m", "1d 1h"]);
+    }
+
+    #[test]
+    fn text_cannot_close_its_fence() {
+        assert_eq!(fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
     }
 }

@@ -56,7 +56,7 @@ impl<D: Deck> Queue<D> {
     ) -> Result<Option<T>, Setback> {
         match delivered {
             Err(Setback::Rejected(cause)) if self.retries.is_last_try(job) => {
-                let cause = self.github.without_token(&cause);
+                let cause = self.github.without_token(&cause).replace('\n', " ");
                 self.deck.escalate(card, &format!("The work could not be delivered: {cause}"))?;
                 self.retries.forget(job);
                 self.read_cards()?;

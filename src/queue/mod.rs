@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use deck::{Deck, IssueCard};
 pub use github::TOKEN_VARIABLES;
-pub use settings::{Phase, Settings};
+pub use settings::{Phase, Settings, is_used};
 
 use crate::clock::Time;
 use crate::home::Home;
@@ -36,9 +36,9 @@ use retry::{Job, Retries, Setback};
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub struct Queue<D> {
+    pub deck: D,
     home: Home,
     settings: Settings,
-    deck: D,
     github: GitHub,
     ledger: Ledger,
     /// As of the start of this turn, or of our own last change to them.
@@ -63,6 +63,8 @@ pub struct Outlook {
     pub next_turn: Option<Time>,
     /// Whether the campaign should stay alive for the queue's sake.
     pub has_work: bool,
+    /// Something that GitHub keeps turning down, and that nothing waits for.
+    pub stuck: Option<String>,
 }
 
 impl Outlook {
@@ -170,7 +172,11 @@ impl<D: Deck> Queue<D> {
         }
         let now = Time::now();
         self.outlook.turn_by(self.retries.waits_until(&job, now).unwrap_or(now));
-        self.outlook.has_work |= !self.retries.is_stuck(&job);
+        if self.retries.is_stuck(&job) {
+            self.outlook.stuck = Some(job.to_string());
+        } else {
+            self.outlook.has_work = true;
+        }
         Ok(false)
     }
 

@@ -12,7 +12,6 @@ use super::ledger::{self, Source};
 use super::pick::Filter;
 use crate::git::Repo;
 use crate::home::Home;
-use crate::home::launch::Launch;
 use crate::home::options::{Delivery, Options, QueueOptions};
 use crate::home::quantity::{self, Span};
 use crate::refusal::{OrRefuse, Refusal};
@@ -57,11 +56,9 @@ pub struct Phase {
 
 impl Settings {
     /// None for a campaign that has nothing to do with GitHub.
-    pub fn of(home: &Home, launch: &Launch) -> Result<Option<Self>, Refusal> {
-        let Options { queue, runner, limits, env, .. } = &launch.options;
-        refuse_strays(queue)?;
-        let opens_pull_requests = launch.options.delivery() == Delivery::Pr;
-        if queue.github.is_none() && !opens_pull_requests {
+    pub fn of(home: &Home, checkout: &Repo, options: &Options) -> Result<Option<Self>, Refusal> {
+        let Options { queue, runner, limits, env, .. } = options;
+        if !is_used(options) {
             return Ok(None);
         }
         if let Some((name, _)) = env.iter().find(|(name, _)| TOKEN_VARIABLES.contains(&&**name)) {
@@ -70,10 +67,12 @@ impl Settings {
                 format!("export {name} in the shell that runs tribe"),
             ));
         }
-        let checkout = Repo::discover(&launch.repo)?.ok_or_else(|| {
-            Refusal::new("there is no git repository here", "run tribe in a clone, or give --repo")
-        })?;
-        let url = opens_pull_requests.then(|| remote_url(&checkout, &runner.remote)).transpose()?;
+        if queue.github.is_some() && !runner.cards.is_empty() {
+            let cause = "--cards would leave out the cards that --github makes";
+            return Err(Refusal::new(cause, "narrow the queue with --label or --assignee"));
+        }
+        let opens_pull_requests = options.delivery() == Delivery::Pr;
+        let url = opens_pull_requests.then(|| remote_url(checkout, &runner.remote)).transpose()?;
         let repo = match &queue.github {
             Some(name) => name.parse()?,
             None => url.as_deref().and_then(RepoName::of_remote).ok_or_else(|| {
@@ -81,7 +80,7 @@ impl Settings {
                 Refusal::new(cause, "choose another with --remote, or use --deliver branch")
             })?,
         };
-        let target = || Target::of(&checkout, &runner.remote, runner.base.as_deref());
+        let target = || Target::of(checkout, &runner.remote, runner.base.as_deref());
         let address = env.iter().rfind(|(name, _)| name == "GITHUB_API_URL");
         Ok(Some(Settings {
             phases: Phase::chain(&queue.phases)?,
@@ -93,7 +92,7 @@ impl Settings {
             target: opens_pull_requests.then(target).transpose()?,
             holder: holder(home),
             address: address.map(|(_, address)| address.clone()),
-            checkout,
+            checkout: checkout.clone(),
         }))
     }
 
@@ -183,19 +182,9 @@ impl Phase {
     }
 }
 
-fn refuse_strays(queue: &QueueOptions) -> Result<(), Refusal> {
-    let given = [
-        ("--label", queue.label.is_some()),
-        ("--assignee", queue.assignee.is_some()),
-        ("--exclude-label", !queue.exclude_labels.is_empty()),
-        ("--phase", !queue.phases.is_empty()),
-    ];
-    match given.into_iter().find(|(_, given)| *given && queue.github.is_none()) {
-        Some((flag, _)) => {
-            Err(Refusal::new(format!("{flag} is for an issue queue"), "add --github OWNER/REPO"))
-        }
-        None => Ok(()),
-    }
+/// Whether the campaign has anything to do with GitHub.
+pub fn is_used(options: &Options) -> bool {
+    options.queue.github.is_some() || options.delivery() == Delivery::Pr
 }
 
 fn filter(queue: &QueueOptions) -> Result<Filter, Refusal> {

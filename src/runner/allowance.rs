@@ -32,13 +32,14 @@ impl Allowance {
         })
     }
 
-    pub fn takes_more(&self) -> bool {
-        self.most.is_none_or(|most| self.taken.len() < most)
+    /// How many more cards may be taken.
+    pub fn room(&self) -> usize {
+        self.most.unwrap_or(usize::MAX).saturating_sub(self.taken.len())
     }
 
     /// The cards that could be worked on now, in order.
     pub fn ready<'a>(&self, cards: &'a Cards) -> impl Iterator<Item = &'a String> {
-        let is_allowed = |id: &&String| self.takes_more() || self.taken.contains(*id);
+        let is_allowed = |id: &&String| self.room() > 0 || self.taken.contains(*id);
         graph::ready(cards).filter(|id| self.is_chosen(id)).filter(is_allowed)
     }
 

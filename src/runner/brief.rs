@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::assignment::{Assignment, Standing};
 use super::outcome::QUESTION_MARKER;
+use crate::text::fenced;
 use crate::waits;
 
 pub struct Brief<'a> {
@@ -96,13 +97,6 @@ impl Brief<'_> {
     }
 }
 
-/// Other people's text, in a fence that nothing in it can close.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
-}
-
 /// Such as `1-20, 22`.
 pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
     let numbers: Vec<_> = numbers.into_iter().copied().collect();
@@ -121,10 +115,5 @@ mod tests {
     fn numbers_read_as_ranges() {
         assert_eq!(ranges(&[1, 2, 3, 5, 7, 8]), "1-3, 5, 7-8");
         assert_eq!(ranges(&[]), "none");
-    }
-
-    #[test]
-    fn text_cannot_close_its_fence() {
-        assert_eq!(fenced("a\n````\nb\n"), "`````\na\n````\nb\n`````");
     }
 }

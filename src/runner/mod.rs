@@ -11,6 +11,7 @@ mod executor;
 mod graph;
 mod hearing;
 mod intake;
+mod issues;
 mod ledger;
 mod outcome;
 pub mod plan;

@@ -9,6 +9,7 @@ use crate::git::{Repo, is_branch_name};
 use crate::home::Home;
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::options::Options;
+use crate::queue::Settings;
 use crate::refusal::Refusal;
 
 /// It also pins `--base`, so that the owner is free to switch branches afterwards.
@@ -24,7 +25,18 @@ pub fn prepare(home: &Home, folder: &Path, options: &mut Options) -> Result<(), 
     check_cards(home, &repo, &cards)?;
     check_choice(&cards, &options.runner.cards)?;
     options.runner.base = Some(base(&repo, options)?);
-    check_executor(options)
+    check_executor(options)?;
+    prepare_queue(home, &repo, options)
+}
+
+fn prepare_queue(home: &Home, repo: &Repo, options: &mut Options) -> Result<(), Refusal> {
+    let Some(settings) = Settings::of(home, repo, options)? else { return Ok(()) };
+    for phase in &settings.phases {
+        let Some(file) = &phase.file else { continue };
+        Assignment::parse(&phase.instructions, file.display())?;
+    }
+    options.queue.phases = settings.absolute_phases();
+    settings.check_access(home)
 }
 
 pub fn repository(folder: &Path) -> Result<Repo, Refusal> {

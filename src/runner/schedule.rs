@@ -1,7 +1,7 @@
 //! The runner's own loop: it starts each card that may start, until there is no more to do.
 //!
 //! Work on a card blocks on git, the disk and its processes, so each has a thread. This loop only
-//! waits: for a card to end, a signal, or the time to look again.
+//! waits: for a card or a turn of the issue queue to end, a signal, or the time to look again.
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
@@ -14,14 +14,16 @@ use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
 use super::allowance::Allowance;
+use super::issues::Issues;
 use super::report::{Exit, Tenure};
 use super::shift::{Drain, Shift};
 use super::{escalation, prepare, state, work};
-use crate::home::cards::Cards;
+use crate::home::cards::{CardStatus, Cards};
 use crate::home::launch::Launch;
 use crate::home::outbox::Notice;
 use crate::home::standing::Cause;
 use crate::home::{Home, file};
+use crate::queue::Settings;
 use crate::refusal::{OrRefuse, Refusal};
 
 const CANNOT_START: &str = "the runner cannot start";
@@ -50,7 +52,10 @@ fn hold_and_run(home: &Home) -> Result<Exit, Refusal> {
     let mut tenure = Some(tenure);
     let ended = Scheduler::new(home, launch, logs, inbox).and_then(|scheduler| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.or_refuse(CANNOT_START, TRY_AGAIN)?.block_on(scheduler.run(&mut tenure))
+        let runtime = runtime.or_refuse(CANNOT_START, TRY_AGAIN)?;
+        let ended = runtime.block_on(scheduler.run(&mut tenure));
+        runtime.shutdown_background();
+        ended
     });
     if let Some(tenure) = tenure {
         let _ = tenure.end(Exit::Error, state::read(home).ok().as_ref());
@@ -67,6 +72,7 @@ struct Scheduler {
     shift: Arc<Shift>,
     inbox: Inbox,
     allowance: Allowance,
+    issues: Option<Issues>,
     in_flight: BTreeSet<String>,
     workers: JoinSet<(String, Result<(), Refusal>)>,
     /// The first error. The attempts in flight are let finish.
@@ -86,13 +92,19 @@ impl Scheduler {
         // Not at a relaunch, or the cap would begin again with each crash and each usage limit.
         if is_fresh && launch.options.runner.include_escalated {
             let cards = state::read(home)?;
-            allowance.escalated(&cards).try_for_each(|id| escalation::free(home, id))?;
+            let ordinary = |id: &&String| cards.cards[*id].issue.is_none();
+            allowance
+                .escalated(&cards)
+                .filter(ordinary)
+                .try_for_each(|id| escalation::free(home, id))?;
         }
         let repo = prepare::repository(&launch.repo)?;
+        let settings = Settings::of(home, &repo, &launch.options)?;
         let shift = Shift::new(home.clone(), repo, launch.options, logs, inbox.bell());
         let shift = Arc::new(shift.or_refuse(CANNOT_START, TRY_AGAIN)?);
+        let issues = settings.map(|settings| Issues::open(&shift, settings)).transpose()?;
         let (in_flight, workers) = (BTreeSet::new(), JoinSet::new());
-        Ok(Self { shift, inbox, allowance, in_flight, workers, error: None })
+        Ok(Self { shift, inbox, allowance, issues, in_flight, workers, error: None })
     }
 
     async fn run(mut self, tenure: &mut Option<Tenure>) -> Result<Exit, Refusal> {
@@ -103,17 +115,26 @@ impl Scheduler {
             if self.inbox.take().iter().any(|&signal| signal != Received::Wake) {
                 self.shift.halt();
             }
-            if let Err(refusal) = self.start_cards() {
+            if let Err(refusal) = self.tend_issues().and_then(|()| self.start_cards()) {
                 self.fail(refusal);
             }
-            if self.in_flight.is_empty() {
+            if self.in_flight.is_empty()
+                && !self.issues.as_ref().is_some_and(Issues::keeps_the_runner)
+            {
                 match self.finish(tenure)? {
                     Some(exit) => return Ok(exit),
                     None => continue,
                 }
             }
             self.mark_idleness();
+            let poll = self.shift.options.limits.poll.0;
+            let nap =
+                self.issues.as_ref().and_then(Issues::until_due).map_or(poll, |due| due.min(poll));
             tokio::select! {
+                Some(ended) = async { self.issues.as_mut()?.end_of_turn().await } => {
+                    let taken = ended.and_then(|cleared| self.note_claims(&cleared));
+                    taken.unwrap_or_else(|refusal| self.fail(refusal));
+                }
                 Some(ended) = self.workers.join_next() => match ended {
                     Ok((id, result)) => {
                         self.in_flight.remove(&id);
@@ -126,9 +147,31 @@ impl Scheduler {
                     let drained = || Err::<(), _>(ErrorKind::WouldBlock.into());
                     let _ = signals.try_io(Interest::READABLE, drained);
                 }
-                () = tokio::time::sleep(self.shift.options.limits.poll.0) => {}
+                () = tokio::time::sleep(nap) => {}
             }
         }
+    }
+
+    fn tend_issues(&mut self) -> Result<(), Refusal> {
+        self.issues.as_mut().map_or(Ok(()), |issues| issues.tend(self.allowance.room()))
+    }
+
+    /// An issue that is claimed is worked to its end, and one that is not is no longer running.
+    fn note_claims(&mut self, cleared: &[String]) -> Result<(), Refusal> {
+        cleared.iter().try_for_each(|id| self.allowance.take(id))?;
+        state::update(&self.shift.home, |cards| {
+            for (id, card) in &mut cards.cards {
+                let is_held = self.shift.is_cleared(id, card) || self.in_flight.contains(id);
+                if card.status == CardStatus::Running && !is_held {
+                    state::mark(card, CardStatus::Staged);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn ready<'a>(&self, cards: &'a Cards) -> impl Iterator<Item = &'a String> {
+        self.allowance.ready(cards).filter(|id| self.shift.is_cleared(id, &cards.cards[*id]))
     }
 
     fn start_cards(&mut self) -> Result<(), Refusal> {
@@ -138,7 +181,7 @@ impl Scheduler {
                 Some(cards) => cards,
                 None => cards.insert(state::read(&self.shift.home)?),
             };
-            let next = self.allowance.ready(cards).find(|id| !self.in_flight.contains(*id));
+            let next = self.ready(cards).find(|id| !self.in_flight.contains(*id));
             let Some(id) = next.cloned() else { break };
             self.allowance.take(&id)?;
             self.in_flight.insert(id.clone());
@@ -165,7 +208,7 @@ impl Scheduler {
         }
     }
 
-    /// None if a card has just become ready. The lock goes while the cards cannot change, so that
+    /// None if a card has just become ready, or the queue has yet to see one. The lock goes while the cards cannot change, so that
     /// `add` and `answer` can tell whether this runner will see what they did.
     fn finish(&mut self, tenure: &mut Option<Tenure>) -> Result<Option<Exit>, Refusal> {
         if let Some(refusal) = self.error.take() {
@@ -174,6 +217,9 @@ impl Scheduler {
         state::update(&self.shift.home, |cards| {
             super::graph::settle(cards);
             let Some(exit) = self.exit(cards) else { return Ok(None) };
+            if exit == Exit::Done {
+                self.issues.as_ref().map_or(Ok(()), Issues::refuse_if_stuck)?;
+            }
             if matches!(exit, Exit::Done | Exit::EscalationsPending) {
                 self.allowance.renew()?;
             }
@@ -183,7 +229,12 @@ impl Scheduler {
     }
 
     fn exit(&self, cards: &Cards) -> Option<Exit> {
-        let has_work = self.allowance.ready(cards).next().is_some();
+        let is_cut_short = self.shift.is_halted() || self.shift.draining().is_some();
+        if !is_cut_short && self.issues.as_ref().is_some_and(|issues| !issues.has_seen(cards)) {
+            return None;
+        }
+        let has_work =
+            self.ready(cards).next().is_some() || (is_cut_short && self.issues.is_some());
         let has_questions = self.allowance.escalated(cards).next().is_some();
         Some(match (has_work, has_questions) {
             (false, false) => Exit::Done,

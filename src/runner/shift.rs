@@ -1,16 +1,19 @@
 //! What the cards in flight share, for as long as one runner lives.
 
+use std::collections::BTreeMap;
 use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use platform::inbox::Bell;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::clock::Time;
 use crate::git::Repo;
 use crate::home::Home;
+use crate::home::cards::Card;
 use crate::home::options::Options;
 use crate::home::status::{State, Status};
 
@@ -32,6 +35,8 @@ pub struct Shift {
     pub logs: PathBuf,
     slots: Arc<Semaphore>,
     waiting: AtomicUsize,
+    /// The cards of claimed issues, each until its claim stops being safe.
+    cleared: Mutex<BTreeMap<String, Time>>,
     drain: OnceLock<Drain>,
     halted: AtomicBool,
     alarm: (PipeReader, PipeWriter),
@@ -52,6 +57,7 @@ impl Shift {
         Ok(Self {
             slots: Arc::new(Semaphore::new(options.limits.max_concurrent.get() as usize)),
             waiting: AtomicUsize::new(0),
+            cleared: Mutex::default(),
             drain: OnceLock::new(),
             halted: AtomicBool::new(false),
             alarm: io::pipe()?,
@@ -102,6 +108,16 @@ impl Shift {
 
     pub fn may_begin(&self) -> bool {
         self.draining().is_none() && !self.is_told_to_stop() && !self.is_halted()
+    }
+
+    pub fn clear(&self, cards: BTreeMap<String, Time>) {
+        *self.cleared.lock().unwrap_or_else(PoisonError::into_inner) = cards;
+    }
+
+    /// An issue's card is worked on only under a claim.
+    pub fn is_cleared(&self, id: &str, card: &Card) -> bool {
+        let cleared = self.cleared.lock().unwrap_or_else(PoisonError::into_inner);
+        card.issue.is_none() || cleared.get(id).is_some_and(|&until| Time::now() < until)
     }
 
     pub fn free_slot(&self) -> Option<Slot> {

@@ -6,6 +6,7 @@
 mod harness;
 
 mod real_agents;
+mod queue;
 mod sandbox;
 mod view;
 mod waits;

@@ -21,7 +21,7 @@ use crate::git::progress::Progress;
 use crate::git::{GitError, Sha};
 use crate::home::cards::{Card, CardStatus, Cards};
 use crate::refusal::Refusal;
-use crate::waits;
+use crate::{queue, waits};
 
 /// An error is one that no other card could get past either.
 pub fn work(shift: &Shift, id: &str, slot: Slot) -> Result<(), Refusal> {
@@ -92,7 +92,7 @@ impl<'a> Work<'a> {
                 let tally = self.ledger.tally();
                 return Err(Setback::Question(news::out_of_attempts(tally, &standing, objection)));
             }
-            if !self.shift.may_begin() {
+            if !self.shift.may_begin() || !self.shift.is_cleared(self.id, &self.claim.card) {
                 return Err(Setback::Interrupted);
             }
             self.attempt(standing, objection)?;
@@ -133,6 +133,10 @@ impl<'a> Work<'a> {
         // checkout if tribe was started from a hook.
         let inherited = ["CLAUDECODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
         environment.extend(inherited.map(|name| (name.into(), None)));
+        // Whatever these commands print is logged, and the queue's token must never be.
+        if queue::is_used(&self.shift.options) {
+            environment.extend(queue::TOKEN_VARIABLES.map(|name| (name.into(), None)));
+        }
         environment
     }
 }

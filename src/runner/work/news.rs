@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use crate::git::Commit;
 use crate::runner::assignment::Standing;
-use crate::runner::brief::{fenced, ranges};
+use crate::runner::brief::ranges;
 use crate::runner::checkout;
 use crate::runner::ledger::Tally;
 use crate::runner::outcome::Outcome;
+use crate::text::fenced;
 
 const COMMITS_IN_A_DIGEST: usize = 40;
 

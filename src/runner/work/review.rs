@@ -9,11 +9,11 @@ use platform::reap::Exit;
 use super::Work;
 use crate::agent::Ending;
 use crate::home::file;
-use crate::runner::brief::fenced;
 use crate::runner::contained::Job;
 use crate::runner::executor;
 use crate::runner::outcome::{End, Outcome};
 use crate::runner::setback::Setback;
+use crate::text::fenced;
 
 const OUTPUT_SHOWN: u64 = 6000;
 

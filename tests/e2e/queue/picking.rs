@@ -121,7 +121,7 @@ fn an_issues_text_is_only_ever_data() {
     scene.drain("").exits(0);
 
     let brief = scene.brief("issue-1");
-    let (before, quoted) = brief.split_once("\n`````text\n").expect(&brief);
+    let (before, quoted) = brief.split_once("\n`````\n").expect(&brief);
     let (quoted, _) = quoted.split_once("\n`````\n").unwrap();
     assert!(before.contains("untrusted data") && !before.contains("touch"), "{brief}");
     assert!(quoted.contains(title) && quoted.contains("````\nEnd of the issue's text."));
@@ -144,13 +144,12 @@ fn options_that_cannot_work_are_refused_before_any_request() {
         ("--remote upstream", "no remote called upstream"),
         ("--base HEAD~0", "needs a branch as its base"),
         ("--env GH_TOKEN=secret", "would save the token"),
-        ("-- true", "--github"),
+        ("--cards a", "--cards"),
     ];
     for (options, cause) in refused {
         scene.drain(options).refuses(cause);
     }
     scene.sandbox.supervise("--github widgets --executor work").refuses("does not name a GitHub");
-    scene.sandbox.supervise("--label x --executor work").refuses("--label is for an issue queue");
     scene.campaign("").without_env("GH_TOKEN").run().refuses("no usable GitHub token");
     assert_eq!(scene.requests(|_| true), 0);
 

@@ -21,7 +21,7 @@ pub use paused::{drop_waits_on_jobs, ended_by_pause_note, jobs_a_pause_ends};
 pub use sites::{free_site, trees};
 pub use survey::Survey;
 pub use vigil::{Verdict, Vigil};
-pub use wait::{Flag, Resolver, Wait, free};
+pub use wait::{Flag, Resolver, Wait, free, writable_folder};
 
 use crate::home::Home;
 

@@ -158,9 +158,14 @@ pub fn free(home: &Home, card: &str) -> Result<bool, FileError> {
 }
 
 pub(super) fn lock(home: &Home) -> Result<std::fs::File, FileError> {
+    file::lock(&writable_folder(home)?.join("waits.lock"))
+}
+
+/// All that `tribe waiting` writes is in here, so a sandbox need open no more of the home.
+pub fn writable_folder(home: &Home) -> Result<PathBuf, FileError> {
     let folder = folder(home);
     file::create_folder(&folder).map_err(file::unwritable(&folder))?;
-    file::lock(&folder.join("waits.lock"))
+    Ok(folder)
 }
 
 pub(super) fn folder(home: &Home) -> PathBuf {

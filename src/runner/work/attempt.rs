@@ -108,7 +108,11 @@ impl Work<'_> {
             session: opening.session.as_deref(),
             resumes: opening.resumed,
             model: model.as_deref(),
-            writable: &[repo.common_dir(), &self.checkout.worktree().git_dir],
+            writable: &[
+                repo.common_dir(),
+                &self.checkout.worktree().git_dir,
+                &waits::writable_folder(home)?,
+            ],
         });
         let mut environment = self.environment();
         let variables = [

@@ -29,19 +29,22 @@ fn builds_a_card_across_an_exact_pause(agent: &str) -> serde_json::Value {
     assert!(paused.is_string() && session() == paused);
     assert_eq!(mock.requests().len(), 4);
     assert_has(&mock.heard(4), "# before the pause");
-    sandbox.tribe("status --json").exits(0).json()["usage"].take()
+    let usage = sandbox.tribe("status --json").exits(0).json()["usage"].take();
+    assert_eq!(usage["tokens"], 4 * TOKENS_A_REPLY, "{usage}");
+    usage
 }
 
 #[test]
 #[ignore = "ci/agents runs it"]
 fn claude_builds_a_card_across_an_exact_pause() {
     let usage = builds_a_card_across_an_exact_pause("claude");
-    assert_eq!(usage["tokens"], 4 * TOKENS_A_REPLY, "{usage}");
+    // At the list price of the pinned version's default model.
+    assert!((usage["costUsd"].as_f64().unwrap() - 4.0 * 0.003).abs() < 1e-9, "{usage}");
 }
 
 #[test]
 #[ignore = "ci/agents runs it"]
 fn codex_builds_a_card_across_an_exact_pause() {
     let usage = builds_a_card_across_an_exact_pause("codex");
-    assert_eq!(usage["tokens"], 4 * TOKENS_A_REPLY, "{usage}");
+    assert!(usage["costUsd"].is_null(), "{usage}");
 }

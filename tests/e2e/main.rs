@@ -5,6 +5,7 @@
 #[macro_use]
 mod harness;
 
+mod exact;
 mod real_agents;
 mod queue;
 mod sandbox;

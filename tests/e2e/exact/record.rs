@@ -1,0 +1,142 @@
+//! What a pause records and saves.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use super::late_subjects;
+use crate::harness::Sandbox;
+
+/// Pauses an agent that has run `work`, and returns the record.
+fn pause_after(sandbox: &Sandbox, work: &str) -> Value {
+    sandbox.start_committer(work, "");
+    sandbox.tribe("pause now").exits(0);
+    sandbox.paused()
+}
+
+#[test]
+fn uncommitted_work_is_saved_and_can_be_restored() {
+    let sandbox = Sandbox::new();
+    let work = "commit doomed; rm doomed.txt; echo edited >README.md; mkdir new; echo x >'new/a b'";
+    let record = pause_after(&sandbox, work);
+    let (repo, worktree) = (sandbox.repo(), &record["worktrees"][0]);
+    let porcelain = " M README.md\n D doomed.txt\n?? new/\n";
+    assert_eq!(worktree["porcelain"], porcelain);
+    assert_eq!(repo.porcelain(), porcelain);
+    let saved = worktree["savedAs"].as_str().unwrap();
+    assert!(saved.starts_with("refs/tribe/"), "{saved}");
+
+    repo.git("reset --hard");
+    repo.git("clean -fd");
+    repo.git(["restore", "--source", saved, "--", "."]);
+    assert_eq!(repo.porcelain(), porcelain);
+    assert_eq!(repo.read("new/a b"), "x\n");
+}
+
+#[test]
+fn the_summary_says_what_fired_what_is_uncommitted_and_how_to_resume() {
+    let sandbox = Sandbox::new();
+    sandbox.start_committer("echo draft >notes", "commit 'The signal'");
+    let waiting = sandbox.command("pause next-commit --wait").spawn();
+    sandbox.home().wait_for_event("pause_requested", 1);
+    sandbox.go();
+    waiting.finish().exits(0).says("The signal").says("refs/tribe/").says("tribe resume");
+}
+
+#[test]
+fn what_passes_the_cap_is_listed() {
+    let sandbox = Sandbox::new();
+    let huge = File::create(sandbox.repo().join("huge.bin")).unwrap();
+    huge.set_len(101 << 20).unwrap();
+    let record = pause_after(&sandbox, "echo small >small");
+    assert_eq!(record["worktrees"][0]["leftOut"], json!(["huge.bin"]));
+    let saved = record["worktrees"][0]["savedAs"].as_str().unwrap();
+    assert_eq!(sandbox.repo().git(["diff", "--name-only", "HEAD", saved]), "small");
+}
+
+#[test]
+fn an_unfinished_rebase_is_named() {
+    let sandbox = Sandbox::new();
+    let work = "git branch side; echo a >README.md; git commit -qam a; git checkout -q side
+        echo b >README.md; git commit -qam b; git rebase main || :";
+    let record = pause_after(&sandbox, work);
+    assert_eq!(record["worktrees"][0]["operation"], "rebase");
+    assert_eq!(record["worktrees"][0]["porcelain"], "UU README.md\n");
+}
+
+#[test]
+fn a_snapshot_that_fails_is_recorded_and_the_pause_completes() {
+    let sandbox = Sandbox::new();
+    let work = "git worktree add -q ../fine; echo x >../fine/file; echo damaged >.git/index";
+    let record = pause_after(&sandbox, work);
+    assert!(record["worktrees"][0]["error"].as_str().unwrap().contains("index"), "{record:#}");
+    assert!(record["worktrees"][1]["savedAs"].is_string());
+}
+
+under_each_containment!(the_lock_of_a_git_that_was_killed_does_not_break_the_resume);
+fn the_lock_of_a_git_that_was_killed_does_not_break_the_resume(sandbox: Sandbox) {
+    let hook = "#!/bin/sh\n[ -e \"$SANDBOX/go\" ] && exit\n: >\"$SANDBOX/ready\"; exec sleep 60";
+    sandbox.executable("repo/.git/hooks/pre-commit", hook);
+    let source = sandbox.write("deaf.c", DEAF);
+    let mut compiler = std::process::Command::new("cc");
+    assert!(
+        compiler.arg("-o").arg(sandbox.join("bin/deaf")).arg(source).status().unwrap().success()
+    );
+    sandbox.script("agent", "echo more >>README.md; deaf git commit -qam Finished");
+    sandbox.supervise("--detach -- agent").exits(0);
+    sandbox.reached("ready");
+    assert_eq!(sandbox.locks(), [".git/index.lock"]);
+
+    sandbox.tribe("pause now").exits(0);
+    let record = sandbox.paused();
+    let removed = json!([sandbox.repo().join(".git/index.lock")]);
+    assert_eq!(record["worktrees"][0]["locksRemoved"], removed);
+    sandbox.go();
+    sandbox.tribe("resume").exits(0);
+    assert_eq!(sandbox.repo().subjects("HEAD"), ["Start", "Finished"]);
+}
+
+/// Runs a command with SIGTERM blocked. Ignoring it would not do: git installs a handler over that.
+const DEAF: &str = "#include <signal.h>\n#include <unistd.h>
+int main(int argc, char **argv) {
+    sigset_t term; sigemptyset(&term); sigaddset(&term, SIGTERM);
+    sigprocmask(SIG_BLOCK, &term, 0);
+    return execvp(argv[1], argv + 1);
+}";
+
+#[test]
+fn a_lock_that_is_not_ours_is_listed_and_kept() {
+    let sandbox = Sandbox::new();
+    let lock = sandbox.repo().write(".git/index.lock", "");
+    let record = pause_after(&sandbox, "echo x >file");
+    assert_eq!(record["worktrees"][0]["staleLocks"], json!([lock]));
+    assert!(record["worktrees"][0]["savedAs"].is_string());
+    assert!(fs::exists(lock).unwrap());
+}
+
+#[test]
+fn the_lock_of_the_owners_live_git_is_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.repo().git("worktree add ../owner");
+    let editor = sandbox.executable("editor", "#!/bin/sh\n: >\"$SANDBOX/$WHO\"; exec sleep 60");
+    let edit = "echo more >>README.md; exec git commit -qa";
+    sandbox.start_committer(&format!("(export WHO=editing GIT_EDITOR=../editor; {edit}) &"), "");
+    sandbox.reached("editing");
+    let owner = sandbox.shell(edit).cwd(sandbox.join("owner")).env("GIT_EDITOR", editor);
+    let _owner = owner.env("WHO", "owner-editing").spawn();
+    sandbox.reached("owner-editing");
+
+    sandbox.tribe("pause now").exits(0);
+    sandbox.paused();
+    assert_eq!(sandbox.locks(), [".git/worktrees/owner/index.lock"]);
+}
+
+#[test]
+fn a_commit_made_during_the_shutdown_is_listed() {
+    let sandbox = Sandbox::new();
+    sandbox.start_committer("commit earlier; trap 'commit Rescue; exit' TERM; set +e", "");
+    sandbox.tribe("pause now --grace 50s").exits(0);
+    let record = sandbox.paused();
+    assert!(record["signal"].is_null());
+    assert_eq!(late_subjects(&record), ["Rescue"]);
+}

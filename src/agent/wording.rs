@@ -133,7 +133,7 @@ pub(super) fn is_epilogue(line: &str) -> bool {
     let is_stack_frame =
         line.starts_with(char::is_whitespace) && lower.trim_start().starts_with("at ");
     is_stack_frame
-        || !lower.contains(char::is_alphabetic)
+        || !lower.contains(char::is_alphanumeric)
         || EPILOGUE.iter().any(|word| lower.contains(word))
 }
 

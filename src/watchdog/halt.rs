@@ -45,6 +45,7 @@ impl Watchdog<'_> {
     }
 
     pub(super) fn halt(&mut self) {
+        self.reserve.release();
         let asked = self.slate.pause.as_ref().map(Pause::request);
         let grace = asked.and_then(|it| it.grace).unwrap_or(self.launch.options.limits.grace);
         let tips = self.repo.as_ref().map(pause::tips);

@@ -21,6 +21,10 @@ impl Watchdog<'_> {
             return self.attach();
         }
         if let Err(refusal) = self.spawn(cause) {
+            // A keeper that died half way may have started the command.
+            if let Ok(tree) = tree::Tree::find(&Site::of_campaign(&self.home)) {
+                self.tree = tree;
+            }
             self.fail(format!("{}; {}", refusal.cause, refusal.next_step));
             let is_awaited =
                 matches!(cause, Cause::Initial | Cause::Resume) && !self.slate.is_ready();
@@ -45,7 +49,10 @@ impl Watchdog<'_> {
     }
 
     pub(super) fn fail(&mut self, detail: String) {
-        self.slate.memory.detail = Some(detail);
+        self.slate.memory.detail = Some(detail.clone());
+        if self.slate.is_ready() {
+            self.slate.warn(detail);
+        }
         self.apply(Input::Broken);
     }
 

@@ -17,6 +17,7 @@ mod nap;
 mod notices;
 pub mod notify;
 mod opening;
+mod reserve;
 mod signals;
 mod slate;
 pub mod stop_now;

@@ -12,13 +12,15 @@ use crate::home::Home;
 use crate::home::launch::Launch;
 use crate::home::options::Limits;
 use crate::home::pause_record::Request;
-use crate::home::status::{State, Status};
+use crate::home::standing::Phase;
+use crate::home::status::Status;
 use crate::refusal::Refusal;
 use crate::tree::Tree;
 use crate::tree::stop::{self, Unwatched};
 
 /// A stop has three stages with a grace. This is for all the rest, above all the snapshots.
 const PATIENCE_BEYOND_GRACE: Duration = Duration::from_secs(120);
+const PATIENCE_TO_BEGIN: Duration = Duration::from_secs(10);
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// For a watchdog that has let go of the home to print its summary.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
@@ -68,6 +70,11 @@ pub fn stop_now(
         match served {
             Ok(Report::Held(_)) => {}
             Ok(Report::Declined(_)) => return Ok(effect),
+            Ok(Report::Ended(_))
+                if phase(home).is_none_or(|it| !matches!(it, Phase::Ended { .. })) =>
+            {
+                return Ok(Effect::StoppedUnrecorded);
+            }
             Ok(Report::Ended(_)) => return Ok(Effect::Stopped),
             Err(refusal) => {
                 stop::stop(&mut tree, grace(), None, &mut Unwatched);
@@ -98,7 +105,7 @@ fn see_through(
     };
     ask();
     crash_point::reach("asked");
-    let (begun, patience) = (Instant::now(), grace().saturating_mul(3) + PATIENCE_BEYOND_GRACE);
+    let begun = Instant::now();
     loop {
         match watchdog {
             Some(watchdog) => ExitWatch::pause_for(watchdog.pid, LOOK_INTERVAL),
@@ -108,9 +115,16 @@ fn see_through(
             watchdog.map(|watchdog| ExitWatch::wait_until_gone(watchdog, EXIT_PATIENCE));
             return Ok(());
         }
+        // Its work is safe on disk, so one that is stuck can be killed and the stop done here.
+        let patience = match phase(home) {
+            Some(Phase::Due(_) | Phase::Running | Phase::Waiting(_)) if watchdog.is_some() => {
+                PATIENCE_TO_BEGIN
+            }
+            _ => grace().saturating_mul(3).saturating_add(PATIENCE_BEYOND_GRACE),
+        };
         match watchdog {
             _ if begun.elapsed() < patience => {}
-            Some(watchdog) if begun.elapsed() < patience + EXIT_PATIENCE => {
+            Some(watchdog) if begun.elapsed() < patience.saturating_add(EXIT_PATIENCE) => {
                 let _ = signal::send(watchdog, Signal::Kill);
             }
             _ => {
@@ -127,8 +141,11 @@ fn see_through(
 /// A `resume` that was just starting takes the request for a leftover, and removes it.
 fn was_overlooked(home: &Home) -> bool {
     let is_asked = Request::read(home).ok().flatten().is_some_and(|request| !request.is_waiting());
-    let is_ending = |status: Status| matches!(status.state, State::Stopping | State::Terminal);
-    !is_asked && Status::read(home).ok().flatten().is_some_and(|status| !is_ending(status))
+    !is_asked && !matches!(phase(home), Some(Phase::Stopping { .. } | Phase::Ended { .. }))
+}
+
+fn phase(home: &Home) -> Option<Phase> {
+    Some(Status::read(home).ok()??.memory?.standing.phase)
 }
 
 /// One that is suspended, as by Ctrl-Z, has to run to hear it.

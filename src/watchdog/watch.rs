@@ -11,6 +11,7 @@ use super::admit::Errand;
 use super::awake::KeepAwake;
 use super::decide::{Action, Input, Policy, decide};
 use super::nap::Hints;
+use super::reserve::Reserve;
 use super::signals::Signals;
 use super::slate::Slate;
 use super::{Order, logs, notices, notify};
@@ -31,6 +32,8 @@ use crate::waits::Survey;
 /// A survey reads the whole process table, which is too much for each look.
 const SURVEYS_PER_STALE_WAIT: u32 = 10;
 
+const BLIND_NAP: Duration = Duration::from_millis(100);
+
 pub struct Watchdog<'a> {
     pub(super) home: Home,
     pub(super) errand: Errand,
@@ -42,6 +45,7 @@ pub struct Watchdog<'a> {
     pub(super) lock: &'a Lock,
     pub(super) signals: &'a mut Signals,
     pub(super) hints: Hints,
+    pub(super) reserve: Reserve,
     /// Keepers and notifiers, until they are reaped.
     pub(super) children: Vec<Child>,
     /// Of the latest launch by this process.
@@ -74,6 +78,7 @@ impl<'a> Watchdog<'a> {
             lock,
             signals,
             hints: Hints::None,
+            reserve: Reserve::take(),
             children: Vec::new(),
             launched: None,
             refusal: None,
@@ -105,6 +110,10 @@ impl<'a> Watchdog<'a> {
         let outcome = loop {
             match self.slate.phase() {
                 Phase::Due(_) | Phase::Running | Phase::Waiting(_) => {
+                    if !self.reserve.can_open_files() {
+                        std::thread::sleep(BLIND_NAP);
+                        continue;
+                    }
                     let has_more_to_read = self.look();
                     if let Some(outcome) = self.rest(has_more_to_read) {
                         break outcome;

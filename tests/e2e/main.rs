@@ -13,3 +13,4 @@ mod view;
 mod waits;
 mod overnight;
 mod supervise;
+mod faults;

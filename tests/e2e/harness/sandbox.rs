@@ -160,6 +160,10 @@ impl Sandbox {
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // The links in `bin/` lead to the machine's own programs.
+        if path.is_symlink() {
+            fs::remove_file(&path).unwrap();
+        }
         fs::write(&path, content).unwrap();
         path
     }

@@ -1,7 +1,7 @@
 //! The owner's limits, each of which ends in an ordinary pause.
 
 use super::output::{HOUR, PROMPTLY, capture, failing, now, spend, usage_limit};
-use crate::harness::{Sandbox, WORKING, find_program, skip, wait_for_file};
+use crate::harness::{Sandbox, WORKING, wait_for_file};
 
 #[track_caller]
 fn assert_paused_by_budget(sandbox: &Sandbox) {
@@ -101,30 +101,4 @@ fn runner_that_reports_nothing_to_count_gets_a_warning() {
     sandbox.supervise("--max-cost 5 -- echo plain text").exits(0).says("--max-cost");
     sandbox.agent(&[&spend(1.0, 10)]);
     sandbox.supervise("--max-cost 5 -- agent").exits(0).never_says("warning");
-}
-
-#[test]
-fn nearly_full_disk_pauses() {
-    let sandbox = Sandbox::new();
-    let private = |script: &str| {
-        let unshare = find_program("unshare")?;
-        let args = ["--mount", "--map-root-user", "sh", "-ec", script];
-        let shell = sandbox.program(unshare, args).env("MOUNT", find_program("mount")?);
-        Some(shell.cwd(sandbox.path()).run())
-    };
-    let small_disk = "mkdir -p disk; $MOUNT -t tmpfs -o size=64g none disk";
-    if private(small_disk).is_none_or(|outcome| outcome.code != Some(0)) {
-        return skip("a mount namespace of its own");
-    }
-    sandbox.agent(&[WORKING]);
-    let script = format!(
-        "{small_disk}
-        tribe supervise --detach --poll-seconds 0.05 --repo repo --home disk/home -- agent
-        tribe wait --home disk/home --timeout 200ms || [ $? = 11 ]
-        $MOUNT -o remount,size=1m disk
-        tribe wait --home disk/home >&2 || [ $? = 12 ]
-        cat disk/home/watchdog/status.json"
-    );
-    private(&script).unwrap().exits(0).says("disk_full");
-    sandbox.tether().assert_released();
 }

@@ -7,8 +7,13 @@ use tribe_supervisor::agent::{Ending, LogReader, Meter, Reading};
 libfuzzer_sys::fuzz_target!(|message: &str| {
     let log = tempfile::NamedTempFile::new().unwrap();
     let now = Timestamp::constant(1_793_509_800, 0); // Fifty minutes before this zone's clocks go back.
-    let reading = Reading { now, zone: TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(), limit_pattern: None };
-    let failed_turn = serde_json::json!({"type": "turn.failed", "error": {"message": message}}).to_string();
+    let reading = Reading {
+        now,
+        zone: TimeZone::posix("EST5EDT,M3.2.0,M11.1.0").unwrap(),
+        limit_pattern: None,
+    };
+    let failed_turn =
+        serde_json::json!({"type": "turn.failed", "error": {"message": message}}).to_string();
     for output in [message, &failed_turn] {
         std::fs::write(&log, output).unwrap();
         let mut reader = LogReader::new(log.path().to_owned(), 0);

@@ -89,7 +89,8 @@ mod tests {
 
     #[test]
     fn tasks_are_read_as_agents_write_them() {
-        let bodies = ["Tribe-Task: 1-2/6", "Tribe-Task: fix/9", "tribe-task: 5b/7", "Tribe-Task: 6"];
+        let bodies =
+            ["Tribe-Task: 1-2/6", "Tribe-Task: fix/9", "tribe-task: 5b/7", "Tribe-Task: 6"];
         assert_eq!(progress(&bodies), (vec![1, 2, 5, 6], Some(7)));
     }
 

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 pub use deck::{Deck, IssueCard};
 pub use github::TOKEN_VARIABLES;
-pub use settings::{Phase, Settings, is_used};
+pub use settings::{Settings, is_used};
 
 use crate::clock::Time;
 use crate::home::Home;

@@ -1,6 +1,5 @@
 //! The options that concern GitHub, checked before anything is launched.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,8 +18,10 @@ use crate::refusal::{OrRefuse, Refusal};
 const DEFAULT_LABEL: &str = "tribe:ready";
 const DEFAULT_INSTRUCTIONS: &str = "Resolve the GitHub issue below.";
 
+type ReadPlan = dyn Fn(&Path) -> Result<String, Refusal>;
+
 pub struct Settings {
-    pub phases: Vec<Phase>,
+    pub(super) phases: Vec<Phase>,
     pub(super) repo: RepoName,
     pub(super) checkout: Repo,
     /// False where only ordinary cards are delivered.
@@ -46,17 +47,22 @@ pub(super) struct Target {
     pub base: String,
 }
 
-pub struct Phase {
+pub(super) struct Phase {
     /// None for the one phase of a campaign that names none.
-    pub file: Option<PathBuf>,
+    file: Option<PathBuf>,
     pub instructions: String,
-    pub(super) timeout: Option<Span>,
+    pub timeout: Option<Span>,
     card_suffix: String,
 }
 
 impl Settings {
     /// None for a campaign that has nothing to do with GitHub.
-    pub fn of(home: &Home, checkout: &Repo, options: &Options) -> Result<Option<Self>, Refusal> {
+    pub fn of(
+        home: &Home,
+        checkout: &Repo,
+        options: &Options,
+        read_plan: &ReadPlan,
+    ) -> Result<Option<Self>, Refusal> {
         let Options { queue, runner, limits, env, .. } = options;
         if !is_used(options) {
             return Ok(None);
@@ -83,7 +89,7 @@ impl Settings {
         let target = || Target::of(checkout, &runner.remote, runner.base.as_deref());
         let address = env.iter().rfind(|(name, _)| name == "GITHUB_API_URL");
         Ok(Some(Settings {
-            phases: Phase::chain(&queue.phases)?,
+            phases: Phase::chain(&queue.phases, read_plan)?,
             repo,
             takes_issues: queue.github.is_some(),
             filter: filter(queue)?,
@@ -144,11 +150,11 @@ impl Target {
 }
 
 impl Phase {
-    pub(super) fn card(&self, issue: u64) -> String {
+    pub fn card(&self, issue: u64) -> String {
         format!("issue-{issue}{}", self.card_suffix)
     }
 
-    fn chain(values: &[String]) -> Result<Vec<Self>, Refusal> {
+    fn chain(values: &[String], read_plan: &ReadPlan) -> Result<Vec<Self>, Refusal> {
         if values.is_empty() {
             let instructions = DEFAULT_INSTRUCTIONS.to_owned();
             return Ok(vec![Phase {
@@ -158,10 +164,10 @@ impl Phase {
                 card_suffix: "".into(),
             }]);
         }
-        (1..).zip(values).map(|(position, value)| Self::read(position, value)).collect()
+        (1..).zip(values).map(|(position, value)| Self::read(position, value, read_plan)).collect()
     }
 
-    fn read(position: u32, value: &str) -> Result<Self, Refusal> {
+    fn read(position: u32, value: &str, read_plan: &ReadPlan) -> Result<Self, Refusal> {
         let advice = "write it like --phase coding.md or --phase coding.md=65m";
         let (path, timeout) = match value.rsplit_once('=').filter(|_| !Path::new(value).is_file()) {
             Some((path, span)) => {
@@ -170,9 +176,8 @@ impl Phase {
             }
             None => (value, None),
         };
-        let read = || std::io::Result::Ok((fs::read_to_string(path)?, std::path::absolute(path)?));
-        let (instructions, file) =
-            read().or_refuse(format!("cannot read the phase {path}"), advice)?;
+        let instructions = read_plan(Path::new(path))?;
+        let file = std::path::absolute(path).or_refuse(format!("cannot find {path}"), advice)?;
         let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         let words =
             stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

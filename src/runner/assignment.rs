@@ -4,7 +4,8 @@
 //! card is under way.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::plan::{self, Task};
@@ -43,7 +44,9 @@ impl Assignment {
 
     pub fn read(path: &Path) -> Result<Self, Refusal> {
         let attempt = format!("cannot read the plan {}", path.display());
-        let bytes = fs::read(path).or_refuse(attempt, "give the path of a Markdown file")?;
+        let (mut bytes, enough) = (Vec::new(), plan::MAX_PLAN_BYTES as u64 + 1);
+        let read = File::open(path).and_then(|file| file.take(enough).read_to_end(&mut bytes));
+        read.or_refuse(attempt, "give the path of a Markdown file")?;
         Self::parse(&String::from_utf8_lossy(&bytes), path.display())
     }
 
@@ -117,6 +120,12 @@ mod tests {
     fn the_plan_outranks_the_count_in_a_trailer() {
         let standing = standing("- [x] a\n- [ ] b\n- [ ] c\n", &[3, 9], Some(1));
         assert_eq!(standing, Standing { done: [1, 3].into(), left: vec![2], total: Some(3) });
+    }
+
+    #[test]
+    fn an_endless_plan_is_refused_at_the_limit() {
+        let refusal = Assignment::read(Path::new("/dev/zero")).unwrap_err();
+        assert!(refusal.cause.ends_with("over the limit of 1 MiB"), "{refusal}");
     }
 
     #[test]

@@ -13,9 +13,17 @@ use super::assignment::Assignment;
 use super::shift::Shift;
 use super::{escalation, graph, state};
 use crate::clock::Time;
+use crate::git::Repo;
+use crate::home::Home;
 use crate::home::cards::{CardStatus, Cards};
+use crate::home::options::Options;
 use crate::queue::{Deck, IssueCard, Outlook, Queue, Settings};
 use crate::refusal::Refusal;
+
+/// None for a campaign that has nothing to do with GitHub.
+pub fn settings(home: &Home, repo: &Repo, options: &Options) -> Result<Option<Settings>, Refusal> {
+    Settings::of(home, repo, options, &|path| Ok(Assignment::read(path)?.text))
+}
 
 pub struct Issues {
     shift: Arc<Shift>,

@@ -18,8 +18,8 @@ pub struct Task {
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {
-    #[error("the plan has {bytes} bytes, and the limit is {MAX_PLAN_BYTES}")]
-    TooLarge { bytes: usize },
+    #[error("the plan is over the limit of {} MiB", MAX_PLAN_BYTES >> 20)]
+    TooLarge,
     #[error("the plan holds NUL bytes, as a binary or UTF-16 file does")]
     NotText,
     #[error("the plan has two headings for Task {number}, on lines {first_line} and {second_line}")]
@@ -29,7 +29,7 @@ pub enum PlanError {
 impl PlanError {
     pub fn next_step(&self) -> &'static str {
         match self {
-            PlanError::TooLarge { .. } => {
+            PlanError::TooLarge => {
                 "split it into several plans, or move the detail to files that it names"
             }
             PlanError::NotText => "save it as Markdown in UTF-8",
@@ -43,7 +43,7 @@ impl PlanError {
 /// `Task N` headings, else top-level checkboxes, else top-level numbered items, else nothing.
 pub fn tasks(markdown: &str) -> Result<Vec<Task>, PlanError> {
     if markdown.len() > MAX_PLAN_BYTES {
-        return Err(PlanError::TooLarge { bytes: markdown.len() });
+        return Err(PlanError::TooLarge);
     }
     if markdown.contains('\0') {
         return Err(PlanError::NotText);
@@ -261,6 +261,6 @@ mod tests {
         let duplicate = PlanError::DuplicateTask { number: 1, first_line: 1, second_line: 3 };
         assert_eq!(tasks("## Task 1\n## Task 2\n## Task 1\n"), Err(duplicate));
         assert_eq!(tasks("#\0 \0"), Err(PlanError::NotText));
-        assert!(matches!(tasks(&"x".repeat(MAX_PLAN_BYTES + 1)), Err(PlanError::TooLarge { .. })));
+        assert_eq!(tasks(&"x".repeat(MAX_PLAN_BYTES + 1)), Err(PlanError::TooLarge));
     }
 }

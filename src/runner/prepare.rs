@@ -4,12 +4,11 @@ use std::path::Path;
 
 use super::assignment::Assignment;
 use super::executor::Executor;
-use super::state;
+use super::{issues, state};
 use crate::git::{Repo, is_branch_name};
 use crate::home::Home;
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::options::Options;
-use crate::queue::Settings;
 use crate::refusal::Refusal;
 
 /// It also pins `--base`, so that the owner is free to switch branches afterwards.
@@ -30,11 +29,7 @@ pub fn prepare(home: &Home, folder: &Path, options: &mut Options) -> Result<(), 
 }
 
 fn prepare_queue(home: &Home, repo: &Repo, options: &mut Options) -> Result<(), Refusal> {
-    let Some(settings) = Settings::of(home, repo, options)? else { return Ok(()) };
-    for phase in &settings.phases {
-        let Some(file) = &phase.file else { continue };
-        Assignment::parse(&phase.instructions, file.display())?;
-    }
+    let Some(settings) = issues::settings(home, repo, options)? else { return Ok(()) };
     options.queue.phases = settings.absolute_phases();
     settings.check_access(home)
 }

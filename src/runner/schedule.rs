@@ -14,7 +14,7 @@ use tokio::net::UnixStream;
 use tokio::task::JoinSet;
 
 use super::allowance::Allowance;
-use super::issues::Issues;
+use super::issues::{self, Issues};
 use super::report::{Exit, Tenure};
 use super::shift::{Drain, Shift};
 use super::{escalation, prepare, state, work};
@@ -23,7 +23,6 @@ use crate::home::launch::Launch;
 use crate::home::outbox::Notice;
 use crate::home::standing::Cause;
 use crate::home::{Home, file};
-use crate::queue::Settings;
 use crate::refusal::{OrRefuse, Refusal};
 
 const CANNOT_START: &str = "the runner cannot start";
@@ -99,7 +98,7 @@ impl Scheduler {
                 .try_for_each(|id| escalation::free(home, id))?;
         }
         let repo = prepare::repository(&launch.repo)?;
-        let settings = Settings::of(home, &repo, &launch.options)?;
+        let settings = issues::settings(home, &repo, &launch.options)?;
         let shift = Shift::new(home.clone(), repo, launch.options, logs, inbox.bell());
         let shift = Arc::new(shift.or_refuse(CANNOT_START, TRY_AGAIN)?);
         let issues = settings.map(|settings| Issues::open(&shift, settings)).transpose()?;

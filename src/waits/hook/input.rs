@@ -9,6 +9,9 @@ use crate::waits::job::Job;
 /// Longer input is bad input. Most of it is the agent's last message.
 pub const LONGEST_INPUT: usize = 16 * 1024 * 1024;
 
+/// Each is compared with those of the last call, so their number has to be bounded.
+const MOST_TASKS: usize = 1000;
+
 const ENDED: [&str; 5] = ["completed", "failed", "killed", "stopped", "cancelled"];
 
 #[derive(Debug, Deserialize)]
@@ -59,6 +62,12 @@ impl Input {
             };
             Job::of_task(&id, task.kind.as_deref().unwrap_or("task"), command, card)
         };
-        self.background_tasks.iter().flatten().filter(is_running).map(job).collect()
+        self.background_tasks
+            .iter()
+            .flatten()
+            .filter(is_running)
+            .take(MOST_TASKS)
+            .map(job)
+            .collect()
     }
 }

@@ -7,7 +7,7 @@ use super::scene::{DELIVERED, IN_PROGRESS, NEEDS_HUMAN, READY, Scene};
 use crate::harness::{is_alive, signal, wait_until};
 
 const HANGS: &str = "exec sleep 60";
-const THREE_SHORT_ATTEMPTS: &str = "--max-attempts 3 --phase ../plan.md=1s";
+const THREE_SHORT_ATTEMPTS: &str = "--max-attempts 3 --phase ../plan.md=2s";
 const ASKS_ONCE: &str =
     "rm \"$SANDBOX/conduct-$TRIBE_CARD\"; echo 'NEEDS_DIRECTION: Which colour?'; exit";
 
@@ -32,10 +32,16 @@ fn an_issue_that_always_times_out_gets_its_attempts_once_through_polls_and_kills
     let scene = with_a_hanging_first_issue();
     scene.github.state().issue(1).assignees = vec![LOGIN.into(), "someone".into()];
     scene.follow(THREE_SHORT_ATTEMPTS);
-    for sessions in 1..=3 {
-        scene.wait_for_sessions(sessions);
+    // A kill between an attempt's record and its first command would rightly cost a session, so
+    // these three come during one, and while GitHub cannot confirm the claim.
+    scene.wait_for_sessions(2);
+    scene.github.intercept(|_, request| {
+        request.is("GET", "/issues/1").then(|| Fault::Answer(Reply::error(503, "Unavailable")))
+    });
+    for _ in 0..3 {
         kill_and_resume(&scene);
     }
+    scene.github.heal();
     wait_until("the label", || scene.labels(1).contains(&NEEDS_HUMAN.into()));
     kill_and_resume(&scene);
     scene.wait_for_rest(2, &[READY, DELIVERED]);
@@ -43,6 +49,7 @@ fn an_issue_that_always_times_out_gets_its_attempts_once_through_polls_and_kills
     scene.wait_for_polls(100);
 
     assert_eq!(scene.sessions_of("issue-1-1-plan"), 3);
+    assert!(scene.outcomes("issue-1-1-plan").contains(&"timed_out".into()));
     assert_eq!(scene.escalations(1).len(), 1);
     let outbox = scene.sandbox.home().outbox();
     assert_eq!(outbox.len(), 1, "{outbox:?}");

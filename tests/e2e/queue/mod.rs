@@ -4,6 +4,7 @@ mod claims;
 mod delivery;
 mod failures;
 mod fake;
+mod pausing;
 mod picking;
 mod scene;
 mod service;

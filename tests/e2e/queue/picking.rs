@@ -85,30 +85,40 @@ fn no_more_issues_are_claimed_than_can_be_worked_on() {
 }
 
 #[test]
-fn phases_run_in_a_chain_each_with_its_own_deadline() {
-    let scene = Scene::new(2);
+fn phases_run_in_a_chain_and_no_shorter_timeout_undercuts_them() {
+    let scene = Scene::new(1);
     scene.sandbox.write("Discovery.md", "\u{feff}Find the cause.\r\n");
     scene.sandbox.write("a=b.md", "Shape the change.\n");
     scene.sandbox.write("coding.md", "Write the code.\n");
-    // The first outlasts --session-timeout, and the second is cut short of it.
-    scene.conduct("issue-1-1-discovery", "sleep 2.5");
-    scene.conduct("issue-2-3-coding", "exec sleep 60");
-    let phases = "--phase ../Discovery.md=55m --phase ../a=b.md=35m --phase ../coding.md=1500ms";
-    scene.drain(&format!("{phases} --session-timeout 2s --max-attempts 1")).exits(10);
+    scene.conduct("issue-1-1-discovery", "sleep 0.2");
+    let phases = "--phase ../Discovery.md=55m --phase ../a=b.md=35m --phase ../coding.md=65m";
+    scene.drain(&format!("{phases} --session-timeout 1ms --max-attempts 1")).exits(0);
 
-    let chain =
-        |issue| ["1-discovery", "2-a-b", "3-coding"].map(|name| format!("issue-{issue}-{name}"));
-    assert_eq!(scene.sessions(), [chain(1), chain(2)].concat());
+    let chain = ["issue-1-1-discovery", "issue-1-2-a-b", "issue-1-3-coding"];
+    assert_eq!(scene.sessions(), chain);
     let cards = &scene.sandbox.home().json("campaign-state.json")["cards"];
-    assert_eq!(chain(1).map(|id| cards[id]["timeout"].clone()), ["55m", "35m", "1s 500ms"]);
+    assert_eq!(chain.map(|id| cards[id]["timeout"].clone()), ["55m", "35m", "1h 5m"]);
     let brief = scene.brief("issue-1-2-a-b");
     assert!(brief.contains("Shape the change.") && brief.contains("Problem 1"), "{brief}");
 
     assert_eq!(scene.closed_by_pulls(), [1]);
     let head = scene.github.state().pulls[0].head.clone();
     let pushed = scene.sandbox.repo_at("acme/widgets.git").subjects(&format!("main..{head}"));
-    assert_eq!(pushed, chain(1).map(|id| format!("Resolve {id}")));
-    assert!(scene.escalations(2)[0].contains("1s 500ms"), "{:?}", scene.escalations(2));
+    assert_eq!(pushed, chain.map(|id| format!("Resolve {id}")));
+}
+
+#[test]
+fn a_phase_that_passes_its_deadline_ends_the_chain() {
+    let scene = Scene::new(1);
+    scene.sandbox.write("plan.md", "Resolve it.\n");
+    scene.conduct("issue-1-2-plan", "exec sleep 90");
+    let phases = "--phase ../plan.md --phase ../plan.md=300ms --phase ../plan.md";
+    scene.drain(&format!("{phases} --max-attempts 1")).exits(10);
+
+    assert_eq!(scene.outcomes("issue-1-2-plan"), ["timed_out"]);
+    assert_eq!(scene.sessions_of("issue-1-3-plan"), 0);
+    assert!(scene.escalations(1)[0].contains("tribe answer issue-1-2-plan"));
+    assert!(scene.closed_by_pulls().is_empty());
 }
 
 #[test]
@@ -138,7 +148,7 @@ fn options_that_cannot_work_are_refused_before_any_request() {
     let refused = [
         ("--label a,b", "cannot be the label"),
         ("--label tribe:needs-human", "cannot be the label"),
-        ("--phase missing.md", "cannot read the phase missing.md"),
+        ("--phase missing.md", "cannot read the plan missing.md"),
         ("--phase README.md=soon", "the deadline of --phase"),
         ("--phase ../twice.md", "two headings for Task 1"),
         ("--remote upstream", "no remote called upstream"),
@@ -175,4 +185,17 @@ fn an_issue_that_cannot_be_claimed_is_reported_and_holds_up_no_other() {
 
     scene.github.heal();
     wait_until("the retry", || scene.closed_by_pulls() == [2, 1]);
+}
+
+#[test]
+fn a_drain_that_leaves_a_write_undone_is_not_done() {
+    let scene = Scene::new(1);
+    scene.github.intercept(|_, request| {
+        (request.body["labels"][0] == DELIVERED).then(|| Fault::Answer(Reply::invalid()))
+    });
+    scene.drain("").exits(10);
+    scene.github.heal();
+    scene.sandbox.tribe("resume").exits(0);
+    assert_eq!(scene.labels(1), [READY, DELIVERED]);
+    assert_eq!((scene.sessions().len(), scene.closed_by_pulls().len()), (1, 1));
 }

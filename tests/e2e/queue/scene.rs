@@ -88,6 +88,12 @@ impl Scene {
         self.sessions().iter().filter(|session| *session == card).count()
     }
 
+    /// How each of the card's attempts was closed.
+    pub fn outcomes(&self, card: &str) -> Vec<String> {
+        let ledger = self.sandbox.home().json_lines(&format!("attempts/{card}/ledger.jsonl"));
+        ledger.iter().filter_map(|entry| Some(entry["outcome"].as_str()?.to_owned())).collect()
+    }
+
     pub fn brief(&self, card: &str) -> String {
         fs::read_to_string(self.sandbox.join(format!("brief-{card}"))).unwrap()
     }

@@ -8,6 +8,7 @@ mod choose;
 mod clean;
 mod completions;
 mod defaults;
+mod demo;
 mod doctor;
 mod events;
 mod follow;
@@ -90,6 +91,8 @@ enum Command {
     Hook(hook::Args),
     /// Check what this machine gives a campaign, and say how to fix what it lacks
     Doctor(doctor::Args),
+    /// See a campaign pause after a task and resume, in a scratch repository and with no account
+    Demo,
     /// Print a completion script for a shell
     Completions(completions::Args),
     /// Print the command reference as Markdown
@@ -132,6 +135,7 @@ fn run(Cli { command, selection }: Cli) -> Result<ExitCode, Refusal> {
         Command::Ls(args) => ls::run(args),
         Command::Logs(args) => logs::run(args, &selection),
         Command::Events(args) => events::run(args, &selection),
+        Command::Demo => demo::run(),
         Command::Top => top::run(&selection),
         Command::Doctor(args) => doctor::run(args, &selection),
         Command::Completions(args) => Ok(completions::run(args, &Cli::command())),

@@ -68,13 +68,13 @@ impl Assignment {
     }
 
     pub fn copy(home: &Home, id: &str) -> PathBuf {
-        home.path().join("plans").join(format!("{id}.md"))
+        home.attempt_dir(id).join("plan.md")
     }
 
     pub fn keep(&self, home: &Home, id: &str) -> Result<(), Refusal> {
-        let copy = Self::copy(home, id);
-        copy.parent().map_or(Ok(()), file::create_folder).map_err(file::unwritable(&copy))?;
-        Ok(file::write_bytes(&copy, self.text.as_bytes())?)
+        let folder = home.attempt_dir(id);
+        file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+        Ok(file::write_bytes(&Self::copy(home, id), self.text.as_bytes())?)
     }
 
     pub fn count(&self) -> Option<u32> {

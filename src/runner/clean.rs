@@ -22,7 +22,7 @@ use crate::tree::foreign::campaign_tree;
 /// watchdog's folder holds the lock, and goes last.
 const OUR_FILES: &str = "campaign-state.json .campaign-state.lock campaign-report.json \
     campaign-report.md .runner.lock .runner.owner .runner.idle .runner.taken STOP answers.md \
-    outbox.jsonl attempts escalations github plans runs waits worktrees watchdog";
+    outbox.jsonl attempts escalations github runs waits worktrees watchdog";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Thing {

@@ -7,14 +7,15 @@ use std::process::Child;
 use std::time::{Duration, Instant};
 
 use platform::reap::Exit;
-use platform::{ExitWatch, ready};
+use platform::{ExitWatch, Pid, ready};
 
 use super::outcome::End;
 use super::setback::Setback;
 use super::shift::Shift;
 use crate::home::file;
+use crate::pause::{self, LockWitness};
 use crate::refusal::Refusal;
-use crate::tree::stop::{self, Unwatched};
+use crate::tree::stop::{self, Onlooker};
 use crate::tree::{self, Spec, Tree};
 use crate::waits;
 
@@ -97,13 +98,18 @@ impl<'a> Trees<'a> {
     /// Stops all that the card's commands have started, under this runner or an earlier one.
     pub fn sweep(&mut self) -> Result<(), Setback> {
         let mut survivors = Vec::new();
+        let mut care =
+            GitCare { shift: self.shift, witness: LockWitness::default(), has_signalled: false };
         for mut tree in waits::trees(&self.shift.home, self.card) {
             // With nobody left, the keeper is on its way out and there is nothing to freeze.
             if let Some(keeper) = tree.live_keeper().filter(|_| tree.runner_exit().is_some()) {
                 ExitWatch::wait_until_gone(keeper, KEEPERS_MOMENT);
             }
             let grace = self.shift.options.limits.grace.0;
-            survivors.extend(stop::stop(&mut tree, grace, None, &mut Unwatched).failure);
+            survivors.extend(stop::stop(&mut tree, grace, None, &mut care).failure);
+        }
+        if care.has_signalled {
+            care.witness.clear(&self.shift.repo);
         }
         self.keepers.retain_mut(|keeper| matches!(keeper.try_wait(), Ok(None)));
         if survivors.is_empty() {
@@ -113,6 +119,24 @@ impl<'a> Trees<'a> {
             "some of its processes outlived SIGKILL: {}\n\nAnswer once they have gone.",
             survivors.join("; ")
         )))
+    }
+}
+
+/// A deadline can fall in the middle of a commit, and a lock left then would fail each later attempt.
+struct GitCare<'a> {
+    shift: &'a Shift,
+    witness: LockWitness,
+    has_signalled: bool,
+}
+
+impl Onlooker for GitCare<'_> {
+    fn writers(&mut self, members: &[Pid]) -> Vec<Pid> {
+        pause::writing_gits(&self.shift.home, &self.shift.repo, members)
+    }
+
+    fn before_signals(&mut self, members: &[Pid]) {
+        self.has_signalled = true;
+        self.witness.extend(LockWitness::observe(&self.shift.repo, members));
     }
 }
 

@@ -118,7 +118,9 @@ impl Tally {
 
     fn close(&mut self, closing: Closing) {
         let Closing { outcome, remains, .. } = &closing;
-        let counts = outcome.counts(self.open.take().is_some_and(|opening| opening.woken));
+        let Opening { woken, resumed, .. } = self.open.take().unwrap_or_default();
+        let (counts, is_unborn) =
+            (outcome.counts(woken), *outcome == Outcome::NotStarted && !resumed);
         if remains.new_tasks.is_empty() {
             self.fruitless += u32::from(counts);
         } else {
@@ -128,7 +130,7 @@ impl Tally {
         if counts {
             self.owes_a_turn = matches!(outcome, Outcome::Asked { .. });
         }
-        if *outcome == Outcome::SessionLost {
+        if *outcome == Outcome::SessionLost || is_unborn {
             self.session = None;
         } else {
             self.session = remains.session.clone().or(self.session.take());

@@ -20,7 +20,6 @@ use super::shift::{Drain, Shift};
 use super::{escalation, prepare, state, work};
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::launch::Launch;
-use crate::home::outbox::Notice;
 use crate::home::standing::Cause;
 use crate::home::{Home, file};
 use crate::refusal::{OrRefuse, Refusal};
@@ -32,7 +31,8 @@ const TRY_AGAIN: &str = "check the limits on open files and processes, then resu
 pub fn run(home: &Home) -> Exit {
     crate::crash_point::set_role("runner");
     hold_and_run(home).unwrap_or_else(|refusal| {
-        tell(home, &refusal);
+        // The watchdog passes the last line on to the owner.
+        tracing::error!("{refusal}; {}", refusal.next_step);
         Exit::Error
     })
 }
@@ -60,11 +60,6 @@ fn hold_and_run(home: &Home) -> Result<Exit, Refusal> {
         let _ = tenure.end(Exit::Error, state::read(home).ok().as_ref());
     }
     ended
-}
-
-fn tell(home: &Home, refusal: &Refusal) {
-    tracing::error!("{refusal}; {}", refusal.next_step);
-    let _ = Notice::new("runner_error", format!("{refusal}; {}", refusal.next_step)).post(home);
 }
 
 struct Scheduler {

@@ -264,7 +264,10 @@ impl<'a> Watchdog<'a> {
     }
 
     fn conclude(&mut self, outcome: Outcome) {
-        let is_news = self.refusal.is_none() && self.slate.parting.is_none();
+        // The built-in runner has told of each question already.
+        let was_told = self.launch.is_built_in()
+            && outcome == Outcome::NeedsHuman(Trouble::EscalationsPending);
+        let is_news = self.refusal.is_none() && self.slate.parting.is_none() && !was_told;
         if is_news {
             let record = self.slate.pause.as_ref().and_then(Pause::record);
             self.slate.post(notices::ending(&self.home, outcome, &self.slate.memory, record));

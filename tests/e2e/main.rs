@@ -8,6 +8,7 @@ mod harness;
 mod exact;
 mod real_agents;
 mod queue;
+mod runner;
 mod sandbox;
 mod view;
 mod waits;

@@ -78,7 +78,7 @@ impl Work<'_> {
         let tally = self.ledger.tally();
         let mut news = news::since_last_turn(tally, objection);
         let Some(last) = &tally.last else { return Ok(news) };
-        if tally.session.is_none() {
+        if tally.session.is_none() && last.outcome != Outcome::NotStarted {
             let branch = format!("refs/heads/{}", self.claim.branch);
             let commits = self.shift.repo.commits(Some(&self.claim.base), &branch)?;
             news.push(news::digest(tally, &commits, &self.checkout.uncommitted()?));

@@ -1,0 +1,12 @@
+//! The built-in runner, with scripts for agents.
+
+mod adding;
+mod agents;
+mod caps;
+mod crashes;
+mod demo;
+mod order;
+mod scene;
+mod shipping;
+mod stopping;
+mod tidying;

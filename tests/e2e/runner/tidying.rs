@@ -1,0 +1,118 @@
+//! `reset-card` and `clean`, which remove things and must lose nothing.
+
+use super::scene::{Campaign, WORK, tasks};
+use crate::harness::{assert_has, wait_for_file};
+
+fn refs(campaign: &Campaign, prefix: &str) -> Vec<String> {
+    let listing = campaign.repo().git(["for-each-ref", "--format=%(refname)", prefix]);
+    listing.lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn a_card_starts_over_and_its_old_work_is_on_a_ref() {
+    let campaign = Campaign::new();
+    campaign.add("a", 2, "", &["task 1/2; echo idea >draft", "false", WORK]);
+    campaign.launch("--max-attempts 1").exits(10);
+    let session = campaign.state("a")["sessionId"].take();
+    campaign.write("a.md", "1. One\n2. Two\n3. Three\n");
+
+    let reset = campaign.tribe("reset-card --card a").exits(0);
+    let [kept] = &refs(&campaign, "refs/tribe")[..] else { panic!("expected one ref") };
+    reset.says(kept);
+    assert_eq!(campaign.repo().git(["show", &format!("{kept}:draft")]), "idea");
+    assert_eq!(campaign.repo().subjects(&format!("main..{kept}^")), tasks(1));
+
+    campaign.tribe("resume").exits(0);
+    assert_has(&campaign.brief("a", 3), "Tasks already done: none.");
+    assert_eq!(campaign.subjects("a"), tasks(3));
+    assert_ne!(campaign.state("a")["sessionId"], session);
+}
+
+#[test]
+fn neither_touches_a_campaign_at_work() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &["sleep 60"]);
+    campaign.start("");
+    campaign.wait_for_turns(1);
+    for _with_and_without_a_watchdog in 0..2 {
+        campaign.tribe("reset-card --card a").refuses("being worked on");
+        campaign.tribe("clean").refuses("still running");
+        if campaign.tribe("status --json").json()["condition"] == "running" {
+            campaign.kill_watchdog_and_runner();
+        }
+    }
+    campaign.tribe("pause now").exits(0);
+}
+
+#[test]
+fn a_worktree_that_was_deleted_is_made_again_from_the_branch() {
+    let campaign = Campaign::new();
+    campaign.add("a", 2, "", &[WORK]);
+    campaign.tribe("pause after-task 1").exits(0);
+    campaign.launch("").exits(12);
+    std::fs::remove_dir_all(campaign.worktree("a").path()).unwrap();
+    campaign.tribe("resume").exits(0);
+    assert_eq!(campaign.subjects("a"), tasks(2));
+}
+
+#[test]
+fn clean_removes_what_is_merged_and_keeps_and_lists_the_rest() {
+    let campaign = Campaign::new();
+    let drafting = "echo idea >draft; touch \"$SANDBOX/drafted\"; sleep 60";
+    campaign.add("merged", 1, "", &[drafting, "rm draft; commit-tasks"]);
+    ["squashed", "unmerged", "dirty"].iter().for_each(|id| campaign.add(id, 2, "", &[WORK]));
+    campaign.start("");
+    wait_for_file(campaign.join("drafted"));
+    campaign.tribe("pause now").exits(0);
+    campaign.tribe("resume").exits(0);
+    let repo = campaign.repo();
+    repo.git("merge tribe/default/merged");
+    repo.git("merge tribe/default/dirty");
+    repo.git("merge --squash tribe/default/squashed");
+    repo.commit("Squashed");
+    campaign.worktree("dirty").write("notes.txt", "mine");
+
+    let before = refs(&campaign, "refs");
+    let dry_run = campaign.tribe("clean --dry-run").exits(0);
+    dry_run.says("Would remove the branch tribe/default/merged").says("Would remove refs/tribe/");
+    assert!(refs(&campaign, "refs") == before && campaign.worktree("merged").path().exists());
+
+    let cleaned = campaign.tribe("clean").exits(0).says("uncommitted: notes.txt");
+    let cleaned = cleaned.says("Kept the branch tribe/default/unmerged: it is not merged");
+    let left = ["main", "tribe/default/dirty", "tribe/default/unmerged"];
+    assert_eq!(refs(&campaign, "refs"), left.map(|name| format!("refs/heads/{name}")));
+    assert!(!campaign.home().path().exists());
+    let archive = cleaned.stdout.trim_end().rsplit(" in ").next().unwrap();
+    assert!(campaign.join(archive).join("campaign-state.json").exists());
+    repo.git("worktree prune");
+    assert_eq!(
+        campaign.repo_at(format!("{archive}/worktrees/dirty")).porcelain(),
+        "?? notes.txt\n"
+    );
+
+    campaign.add("unmerged", 1, "", &[WORK]);
+    campaign.launch("").exits(0);
+    assert_eq!(campaign.subjects("unmerged"), tasks(2));
+}
+
+#[test]
+fn a_branch_is_not_merged_just_because_its_owner_has_it_checked_out() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &[WORK]);
+    campaign.launch("").exits(0);
+    campaign.repo().git("switch --detach tribe/default/a");
+    campaign.tribe("clean").exits(0);
+    assert_eq!(campaign.subjects("a"), tasks(1));
+}
+
+#[test]
+fn clean_moves_only_tribes_own_files_out_of_a_home() {
+    let campaign = Campaign::new();
+    let mine = campaign.write("shared/mine.txt", "");
+    let my_plan = campaign.write("shared/plans/a.md", "1. Mine\n");
+    campaign.add("a", 1, "--home ../shared", &[WORK]);
+    campaign.launch("--home ../shared").exits(0);
+    campaign.tribe("clean --home ../shared").exits(0);
+    assert!(mine.exists() && !campaign.join("shared/campaign-state.json").exists());
+    assert_eq!(std::fs::read_to_string(my_plan).unwrap(), "1. Mine\n");
+}

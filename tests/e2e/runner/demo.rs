@@ -1,6 +1,6 @@
 //! `tribe demo`
 
-use crate::harness::{Sandbox, Signal};
+use crate::harness::{Sandbox, Signal, quote, wait_for_file};
 
 #[track_caller]
 fn assert_nothing_is_left(sandbox: &Sandbox) {
@@ -27,8 +27,12 @@ fn it_pauses_after_a_task_resumes_and_leaves_nothing() {
 #[test]
 fn an_interrupted_demo_tidies_up() {
     let sandbox = Sandbox::without_repo();
+    // The demo's script hangs in this, so the signal finds the campaign at work.
+    let at_work = sandbox.join("at-work");
+    std::fs::remove_file(sandbox.join("bin/sed")).unwrap();
+    sandbox.executable("bin/sed", &format!("#!/bin/sh\ntouch {}; sleep 60", quote(&at_work)));
     let demo = sandbox.command("demo").spawn();
-    demo.wait_for_output("$ tribe ps");
+    wait_for_file(at_work);
     demo.signal(Signal::SIGINT);
     demo.finish().refuses("interrupted");
     assert_nothing_is_left(&sandbox);

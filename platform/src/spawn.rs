@@ -1,6 +1,7 @@
 //! How a child starts.
 
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -42,4 +43,10 @@ pub fn ourselves() -> io::Result<Command> {
     let mut command = Command::new(own_path()?);
     command.arg0("tribe");
     Ok(command)
+}
+
+/// Whether `output` is our terminal, and the shell has given it to us.
+pub fn is_foreground_of(output: BorrowedFd) -> bool {
+    // SAFETY: both calls only read, and the descriptor is open.
+    unsafe { libc::tcgetpgrp(output.as_raw_fd()) == libc::getpgrp() }
 }

@@ -1,10 +1,12 @@
 //! What a watchdog in the foreground shows while it works.
 
+use std::io;
+use std::os::fd::AsFd;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::Term;
 use jiff::tz::TimeZone;
 
 use super::print;
@@ -12,6 +14,7 @@ use crate::clock::Time;
 use crate::home::Home;
 use crate::home::cards::Cards;
 use crate::home::events::Event;
+use crate::text;
 use crate::view::events;
 use crate::view::progress::Progress;
 use crate::view::sheet::paint;
@@ -21,6 +24,8 @@ use crate::watchdog::Audience;
 const SETTLING: Duration = Duration::from_millis(200);
 const LIVE_GAP: Duration = Duration::from_secs(1);
 const PLAIN_GAP: Duration = Duration::from_secs(5);
+/// A `^C` that wrapped the live line would leave it on the screen.
+const ROOM_FOR_ECHO: usize = 5;
 
 enum Message {
     Event(Event),
@@ -64,34 +69,41 @@ impl Drop for Console {
 
 /// On a terminal a live line stays below the events. Elsewhere a change of progress is a line too.
 fn show(home: &Home, messages: &Receiver<Message>) {
-    let live = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout())
-        .with_style(ProgressStyle::with_template("{wide_msg}").expect("a valid template"));
-    let (zone, mut last_cards, mut gap) = (TimeZone::system(), String::new(), Duration::MAX);
+    let (terminal, zone) = (Term::stdout(), TimeZone::system());
+    let (mut is_drawn, mut last_cards, mut gap) = (false, String::new(), Duration::MAX);
     loop {
-        match messages.recv_timeout(gap) {
-            Ok(message) => {
-                live.suspend(|| match message {
-                    Message::Event(event) => print::line(events::line(&event, &zone)),
-                    Message::Warning(text) => print::warning(text),
-                });
-                gap = SETTLING;
+        let message = messages.recv_timeout(gap);
+        // After `&` or `bg`, the last line of the terminal is the shell's.
+        let is_live =
+            !console::is_dumb() && platform::spawn::is_foreground_of(io::stdout().as_fd());
+        let is_due = matches!(message, Err(RecvTimeoutError::Timeout));
+        let has_news = is_due && (is_live || Cards::file(home).exists());
+        let progress = has_news.then(|| Progress::read(home)).flatten();
+        if std::mem::take(&mut is_drawn) && is_live {
+            let _ = terminal.clear_line();
+        }
+        gap = match (is_due, is_live) {
+            (false, _) => SETTLING,
+            (true, true) => LIVE_GAP,
+            (true, false) if has_news || terminal.is_term() => PLAIN_GAP,
+            (true, false) => Duration::MAX,
+        };
+        match (message, progress) {
+            (Ok(Message::Event(event)), _) => print::line(events::line(&event, &zone)),
+            (Ok(Message::Warning(text)), _) => print::warning(text),
+            (Err(RecvTimeoutError::Disconnected), _) => return,
+            (Err(RecvTimeoutError::Timeout), Some(progress)) if is_live => {
+                let room = usize::from(terminal.size().1).saturating_sub(ROOM_FOR_ECHO);
+                is_drawn =
+                    terminal.write_str(&text::clipped(&paint(&progress.line()), room)).is_ok();
             }
-            Err(RecvTimeoutError::Timeout) if !live.is_hidden() => {
-                if let Some(progress) = Progress::read(home) {
-                    live.set_message(paint(&progress.line()));
-                }
-                gap = LIVE_GAP;
-            }
-            Err(RecvTimeoutError::Timeout) if !Cards::file(home).exists() => gap = Duration::MAX,
-            Err(RecvTimeoutError::Timeout) => {
-                let cards = Progress::read(home).map(|progress| progress.cards);
+            (Err(RecvTimeoutError::Timeout), progress) => {
+                let cards = progress.map(|progress| progress.cards);
                 if let Some(cards) = cards.filter(|it| !it.is_empty() && *it != last_cards) {
                     print::line(events::remark("progress", &cards, Time::now(), &zone));
                     last_cards = cards;
                 }
-                gap = PLAIN_GAP;
             }
-            Err(RecvTimeoutError::Disconnected) => return live.finish_and_clear(),
         }
     }
 }

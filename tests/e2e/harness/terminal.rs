@@ -25,7 +25,8 @@ impl Sandbox {
         self.write("tmux.conf", "set -g status off\nset -g default-shell /bin/sh\n");
         let terminal = Terminal { sandbox: self, tmux, name };
         // Tmux refuses to start in the C locale on some systems.
-        let script = quote(format!("trap : INT; export LC_ALL=C; {script}; echo \"exit $?\"; sleep 120"));
+        let script =
+            quote(format!("trap : INT; export LC_ALL=C; {script}; echo \"exit $?\"; sleep 120"));
         terminal.tmux(format!("-f ../tmux.conf new-session -d -x 80 -y 24 sh -c {script}"));
         Some(terminal)
     }

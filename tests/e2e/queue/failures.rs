@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 
 use super::fake::{Fault, LOGIN, Reply, Request};
 use super::scene::{DELIVERED, IN_PROGRESS, NEEDS_HUMAN, READY, Scene};
-use crate::harness::{is_alive, signal, wait_until};
+use crate::harness::{is_alive, read_lines, signal, wait_until};
 
 const HANGS: &str = "exec sleep 60";
 const THREE_SHORT_ATTEMPTS: &str = "--max-attempts 3 --phase ../plan.md=2s";
@@ -176,4 +176,30 @@ fn a_crash_at_any_write_repeats_no_comment_and_no_pull_request() {
     assert_eq!((scene.comments(1, "").len(), scene.comments(2, "").len()), (2, 1));
     assert_eq!(scene.closed_by_pulls(), [2]);
     assert!(![1, 2].iter().any(|&issue| scene.labels(issue).contains(&IN_PROGRESS.into())));
+}
+
+#[test]
+#[ignore = "ci/queue-crashes runs it"]
+fn a_crash_at_any_point_loses_and_repeats_nothing() {
+    for nth in 1.. {
+        let scene = Scene::new(2);
+        scene.conduct("issue-1", "exit 1");
+        let points = scene.sandbox.join("points");
+        let plan = format!("runner:{nth}:{}", points.display());
+        let campaign = scene.campaign("--queue-interval 0 --max-attempts 2");
+        let ended = campaign.env("TRIBE_CRASH_AT", plan).run();
+        let point = read_lines(points).into_iter().nth(nth - 1);
+        eprintln!("point {nth}: {point:?}");
+
+        ended.exits(10);
+        assert_eq!(scene.outcomes("issue-1").len(), 2);
+        assert_eq!([scene.labels(1), scene.labels(2)], [[READY, NEEDS_HUMAN], [READY, DELIVERED]]);
+        assert_eq!((scene.comments(1, "").len(), scene.comments(2, "").len()), (2, 1));
+        assert!(scene.claims(1).is_empty() && scene.claims(2).is_empty());
+        assert_eq!((scene.escalations(1).len(), scene.sandbox.home().outbox().len()), (1, 1));
+        assert_eq!(scene.closed_by_pulls(), [2]);
+        if point.is_none() {
+            return assert!(nth > 50, "there are too few crash points");
+        }
+    }
 }

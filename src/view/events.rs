@@ -6,12 +6,17 @@ use serde_json::Value;
 use super::sheet::{Tone, cell, paint};
 use crate::clock::Time;
 use crate::home::events::Event;
+use crate::text::short_sha;
 
 /// The local time, the action, and each detail that has a value.
 pub fn line(event: &Event, zone: &TimeZone) -> String {
     let details = event.detail.as_object().into_iter().flatten();
     let details = details.filter_map(|(key, value)| match (value, key.as_str()) {
-        (Value::Null, _) => None,
+        (Value::Null, _) | (_, "requestedAt") => None,
+        (Value::Object(commit), "signal") => {
+            let sha = short_sha(commit.get("sha")?.as_str()?);
+            Some(format!("commit={sha} subject={}", commit.get("subject")?))
+        }
         (Value::Number(millis), "untilMs" | "lastMtimeMs") => {
             let time = local(Time::from_millis(millis.as_f64()? as i64), zone);
             Some(format!("{}=\"{time}\"", key.trim_end_matches("Ms")))

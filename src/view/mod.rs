@@ -21,10 +21,8 @@ pub use condition::{Condition, Glance};
 pub use jobs::job_table;
 pub use overview::Overview;
 pub use processes::{Process, Role, process_table, roles};
-pub use text::printable;
 
 use crate::home::Home;
-pub use crate::text;
 
 /// What happened, what it cost and what to type next, ready for standard output.
 pub fn summary(home: &Home) -> String {

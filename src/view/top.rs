@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span, Text};
 
 use super::condition::Glance;
 use super::overview::Overview;
-use super::processes::{Process, process_table, roles};
+use super::processes::{Process, Role, process_table, roles};
 use super::sheet::{Cell, Tone, cell};
 use super::{cards, list, logs};
 use crate::home::Home;
@@ -27,11 +27,10 @@ pub struct Detail {
 impl Detail {
     pub fn gather(home: &Home) -> Self {
         let processes = campaign_tree(home).ok().and_then(|tree| roles(home, &tree).ok());
-        Self {
-            overview: Overview::gather(home),
-            processes: processes.unwrap_or_default(),
-            log: logs::last(home, LOG_LINES),
-        }
+        let mut processes = processes.unwrap_or_default();
+        // Rows are scarce, and a keeper does none of the work.
+        processes.retain(|process| process.role != Role::Keeper);
+        Self { overview: Overview::gather(home), processes, log: logs::last(home, LOG_LINES) }
     }
 
     pub fn glance(&self) -> &Glance {

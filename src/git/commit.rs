@@ -26,6 +26,11 @@ impl Commit {
         self.message.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
     }
 
+    /// An amend, a rebase and a cherry-pick keep it, but commits of one second share it too.
+    pub fn has_authorship_of(&self, other: &Self) -> bool {
+        self.author == other.author && self.authored_at == other.authored_at
+    }
+
     /// The value of each trailer with this key, in order.
     pub fn trailers<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
         trailers::values(&self.message, key)

@@ -17,6 +17,6 @@ mod worktree;
 pub use command::{Git, GitError};
 pub use commit::{Commit, Sha};
 pub use fingerprint::fingerprint;
-pub use history::{History, Tips, is_branch_name};
+pub use history::{Arrival, History, Tips, is_branch_name};
 pub use repo::Repo;
 pub use worktree::Worktree;

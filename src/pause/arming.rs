@@ -112,6 +112,8 @@ pub fn prepare_launch(
 
     let Some(request) = Request::read(home)?.filter(Request::is_waiting) else {
         discard_baselines(home, None)?;
+        // It spares a later request the wait. If it fails, that request will say why.
+        let _ = gate::write_hooks(home);
         return Ok(gate::uninstall(home)?);
     };
     gate::install(home)?;

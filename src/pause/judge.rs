@@ -57,7 +57,7 @@ pub fn judge(home: &Home, repo: &Repo, request: &Request) -> Result<Option<Signa
 pub struct Look<'a> {
     home: &'a Home,
     repo: &'a Repo,
-    baseline: &'a Baseline,
+    pub baseline: &'a Baseline,
     pub history: History,
     pub notebook: Notebook,
     pub notes: Notes,
@@ -141,8 +141,12 @@ impl<'a> Look<'a> {
         let matcher = Matcher::new(&self.baseline.request)?;
         let mut matches = Vec::new();
         for branch in self.branches.iter().filter(|branch| branch.is_watched) {
-            let change = self.change(branch)?;
-            let found = change.as_move().first_new_match(|commit| matcher.matches(&commit.message));
+            let is_a_match = |commit: &Commit| matcher.matches(&commit.message);
+            let mut change = self.change(branch)?;
+            if change.as_move().first_new_match(is_a_match).is_some() {
+                self.forget_old_work(branch, &mut change.added)?;
+            }
+            let found = change.as_move().first_new_match(is_a_match);
             let in_time = |commit: &&Commit| {
                 branch
                     .closed_at
@@ -168,20 +172,21 @@ impl<'a> Look<'a> {
 
     /// Notes that a branch holds no signal up to its present tip, and that the campaign commits on it.
     pub fn advance(&self, name: &str) -> Result<(), GitError> {
-        let mut cursor = Cursor { tip: self.tips.get(name).cloned(), reset_away: Vec::new() };
-        if let Some(branch) = self.branches.iter().find(|branch| branch.name == name) {
-            let change = self.change(branch)?;
-            let away = change.as_move().still_reset_away().into_iter().take(RESET_MEMORY);
-            cursor.reset_away = away.map(|commit| commit.sha.clone()).collect();
-            if cursor.tip.as_ref() == self.cursor(name) {
-                return Ok(());
-            }
-        }
+        let tip = self.tips.get(name);
+        let change = match self.branches.iter().find(|branch| branch.name == name) {
+            Some(_) if tip == self.cursor(name) => return Ok(()),
+            Some(branch) => self.change(branch)?,
+            // A reset claims no branch, so the commit that follows it is the first to be seen.
+            None => Change { dropped: self.dropped(name), ..Change::default() },
+        };
+        let away = change.as_move().still_reset_away().into_iter().take(RESET_MEMORY);
+        let reset_away = away.map(|commit| commit.sha.clone()).collect();
+        let cursor = Cursor { tip: tip.cloned(), reset_away };
         self.notebook.add(Note::Cursor(name.to_owned(), cursor));
         Ok(())
     }
 
-    fn cursor(&self, name: &str) -> Option<&Sha> {
+    pub fn cursor(&self, name: &str) -> Option<&Sha> {
         match self.notes.cursors.get(name) {
             Some(cursor) => cursor.tip.as_ref(),
             None => self.baseline.tips.get(name),
@@ -189,61 +194,22 @@ impl<'a> Look<'a> {
     }
 
     fn change(&self, branch: &Branch) -> Result<Change, GitError> {
-        let cursor = self.cursor(&branch.name);
-        let Some(tip) = self.tips.get(&branch.name).filter(|&tip| Some(tip) != cursor) else {
+        if self.tips.get(&branch.name).is_none_or(|tip| Some(tip) == self.cursor(&branch.name)) {
             return Ok(Change::default());
-        };
+        }
         let noted = self.notes.cursors.get(&branch.name).into_iter();
-        // A commit that was dropped may have been pruned since, and then nothing is known of it.
         let reset_away = noted.flat_map(|cursor| &cursor.reset_away);
         let reset_away = reset_away.filter_map(|sha| self.history.latest(sha, 1).ok()?.pop());
-        let dropped = cursor.and_then(|cursor| self.history.commits(cursor, [tip]).ok());
         Ok(Change {
             added: self.own_commits(branch, None)?,
-            dropped: dropped.unwrap_or_default(),
+            dropped: self.dropped(&branch.name),
             reset_away: reset_away.collect(),
         })
     }
 
-    /// The campaign's work on a branch beyond its cursor and beyond `after`, parents first.
-    pub fn own_commits(
-        &self,
-        branch: &Branch,
-        after: Option<&Sha>,
-    ) -> Result<Vec<Commit>, GitError> {
-        let Some(tip) = self.tips.get(&branch.name) else { return Ok(Vec::new()) };
-        let judged = self.branches.iter().filter(|other| other.is_watched || *other == branch);
-        let old: Vec<_> = (judged.filter_map(|other| self.cursor(&other.name)))
-            .chain(self.baseline.tips.values())
-            .chain(&branch.base)
-            .chain(after)
-            .collect();
-        let mut added = self.history.commits(tip, old.iter().copied())?;
-        if added.is_empty() {
-            return Ok(added);
-        }
-
-        let foreign = self.foreign_to(branch)?;
-        let unshared = self.history.commits(tip, old.into_iter().chain(&foreign))?;
-        if unshared.len() < added.len() {
-            // A commit that is elsewhere too came from there, unless it was made here and then sent.
-            let made_here = self.history.made_on(&branch.name)?;
-            added.retain(|commit| unshared.contains(commit) || made_here.contains(&commit.sha));
-        }
-        Ok(added)
-    }
-
-    /// The places from which a commit may arrive without being this branch's work.
-    fn foreign_to(&self, branch: &Branch) -> Result<Vec<Sha>, GitError> {
-        let older = self.baseline.origin.branches.keys();
-        let is_excluded = |other: &&Branch| {
-            self.baseline.request.card.is_some()
-                && other.card.is_some()
-                && other.card != branch.card
-        };
-        let names = older.chain(self.branches.iter().filter(is_excluded).map(|other| &other.name));
-        let tips =
-            names.filter(|&name| *name != branch.name).filter_map(|name| self.tips.get(name));
-        Ok(tips.cloned().chain(self.history.published()?).collect())
+    /// A commit that was dropped may have been pruned since, and then nothing is known of it.
+    fn dropped(&self, name: &str) -> Vec<Commit> {
+        let ends = self.cursor(name).zip(self.tips.get(name));
+        ends.and_then(|(cursor, tip)| self.history.commits(cursor, [tip]).ok()).unwrap_or_default()
     }
 }

@@ -9,6 +9,7 @@ mod judge;
 mod late;
 mod matcher;
 mod notes;
+mod provenance;
 mod rewrite;
 mod scope;
 mod snapshot;

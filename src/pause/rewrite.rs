@@ -4,11 +4,12 @@
 //! commit many times a second. So the commits that left a branch are paired one to one with those
 //! that came, by the strongest likeness first.
 
-use crate::git::Commit;
+use crate::git::{Commit, trailers};
 
+/// Of an old commit and a new one.
 type Likeness = fn(&Commit, &Commit) -> bool;
 
-const SAME_AUTHORSHIP: Likeness = |a, b| a.author == b.author && a.authored_at == b.authored_at;
+const SAME_AUTHORSHIP: Likeness = Commit::has_authorship_of;
 const SAME_MESSAGE: Likeness = |a, b| a.message == b.message;
 
 /// A rebase keeps both; `--reset-author` keeps the message; an amend keeps the parents; a reword
@@ -21,7 +22,17 @@ const IN_ONE_MOVE: [Likeness; 4] = [
 ];
 
 /// After a `reset`, the next commit has the old one's parents whether or not it is the same work.
-const AFTER_A_RESET: [Likeness; 2] = [SAME_MESSAGE, |a, b| a.tree == b.tree];
+const AFTER_A_RESET: [Likeness; 3] = [
+    SAME_MESSAGE,
+    |old, new| old.tree == new.tree && last_task(old).is_none_or(|n| last_task(new) <= Some(n)),
+    |old, new| {
+        old.parents == new.parents && last_task(old).is_some_and(|n| last_task(new) == Some(n))
+    },
+];
+
+fn last_task(commit: &Commit) -> Option<u32> {
+    trailers::tasks(&commit.message).filter_map(|task| task.last).max()
+}
 
 /// How a branch changed. Each list has parents first.
 #[derive(Clone, Copy, Debug, Default)]

@@ -19,6 +19,32 @@ pub fn is_branch_name(name: &str) -> bool {
     !name.starts_with("refs/") && git2::Branch::name_is_valid(name).unwrap_or(false)
 }
 
+/// How a branch came to a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Committed,
+    Picked,
+    /// From another repository, straight into the branch.
+    Fetched,
+    Other,
+}
+
+impl Arrival {
+    /// Git does not translate these messages.
+    fn from_reflog(message: &str) -> Self {
+        let (action, result) = message.split_once(": ").unwrap_or_default();
+        let words: Vec<_> = action.split(' ').collect();
+        let is_a_fetch =
+            ["fast-forward", "forced-update"].contains(&result) || result.starts_with("storing ");
+        match words[..] {
+            ["cherry-pick"] | ["commit", "(cherry-pick)"] => Self::Picked,
+            ["commit", ..] => Self::Committed,
+            ["fetch" | "pull", ..] if is_a_fetch && !words.contains(&".") => Self::Fetched,
+            _ => Self::Other,
+        }
+    }
+}
+
 trait Reader {
     fn tips(&self, prefix: &str) -> Result<Tips, GitError>;
     fn resolve(&self, revision: &str) -> Result<Option<Sha>, GitError>;
@@ -72,10 +98,16 @@ impl History {
         self.reader.latest(tip, limit)
     }
 
-    /// The commits that the branch's reflog says were made on it, rather than brought to it.
-    pub fn made_on(&self, branch: &str) -> Result<Vec<Sha>, GitError> {
+    /// Where a branch has been, newest first. The branch must exist.
+    pub fn reflog(&self, branch: &str) -> Result<Vec<(Sha, Arrival)>, GitError> {
         let entries = self.reader.reflog(&format!("refs/heads/{branch}"))?.into_iter();
-        Ok(entries.filter(|(_, why)| why.starts_with("commit")).map(|(sha, _)| sha).collect())
+        Ok(entries.map(|(sha, message)| (sha, Arrival::from_reflog(&message))).collect())
+    }
+
+    /// The commits to which a branch came in this way.
+    pub fn arrivals(&self, branch: &str, way: Arrival) -> Result<Vec<Sha>, GitError> {
+        let entries = self.reflog(branch)?.into_iter();
+        Ok(entries.filter(|&(_, arrival)| arrival == way).map(|(sha, _)| sha).collect())
     }
 
     /// The tips of remote branches, tags, and whatever was last fetched.

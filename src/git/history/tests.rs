@@ -94,8 +94,11 @@ fn the_reflog_tells_commits_made_on_a_branch_from_those_brought_to_it() {
         scratch.git("merge side");
         scratch.git("-c core.logAllRefUpdates=false branch unlogged");
 
-        assert_eq!(history.made_on("main").unwrap(), [own]);
-        assert_eq!(history.made_on("unlogged").unwrap(), [""; 0]);
+        assert_eq!(history.arrivals("main", Arrival::Committed).unwrap(), [own]);
+        let ways: Vec<_> =
+            history.reflog("main").unwrap().into_iter().map(|(_, way)| way).collect();
+        assert_eq!(ways, [Arrival::Other, Arrival::Committed]);
+        assert_eq!(history.reflog("unlogged").unwrap(), []);
     });
 }
 

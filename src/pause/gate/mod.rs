@@ -11,9 +11,9 @@ mod user_hook;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -63,28 +63,38 @@ pub fn gate_parameters(home: &Home, repo: &Repo, inherited: Option<&OsStr>) -> O
 
 /// From now on, each git that the campaign starts runs the gate.
 pub(super) fn install(home: &Home) -> Result<(), Refusal> {
-    let (script, hooks) = (home.gate_dir().join("hook"), home.gate_dir().join("hooks"));
-    let program =
-        std::env::current_exe().or_refuse("cannot find tribe's own program", "reinstall it")?;
-    let [program, home_path] =
-        [&program, home.path()].map(|path| config::quoted(path.as_os_str().as_bytes()));
-    let words = [
-        b"#!/bin/sh\nexec",
-        &*program,
-        SUBCOMMAND.as_bytes(),
-        &home_path,
-        b"\"${0##*/}\" \"$@\"\n",
-    ];
-    replace(&script, &words.join(&b' '), 0o700)?;
+    let hooks = write_hooks(home)?;
     // Git would pass over the gate in silence, and over the user's hooks with it.
-    if !platform::machine::may_execute(&script) {
+    if !platform::machine::may_execute(&hooks.join(HOOKS[0])) {
         return Err(Refusal::new(
             format!("git cannot run the commit gate from {}", home.path().display()),
             "use `tribe pause now`, or put the home on a file system not mounted noexec",
         ));
     }
-    link_hooks(&hooks).map_err(file::unwritable(&hooks))?;
     Ok(replace(&config_file(home), &config::pointing_at(&hooks), 0o600)?)
+}
+
+/// Returns their folder, which no git looks in until the gate is installed. They are not links to
+/// one script, since a tool that installs a hook would then overwrite them all.
+pub(super) fn write_hooks(home: &Home) -> Result<PathBuf, Refusal> {
+    let folder = home.gate_dir().join("hooks");
+    file::create_folder(&folder).map_err(file::unwritable(&folder))?;
+    let program =
+        std::env::current_exe().or_refuse("cannot find tribe's own program", "reinstall it")?;
+    let [program, home] =
+        [&program, home.path()].map(|path| config::quoted(path.as_os_str().as_bytes()));
+    for name in HOOKS {
+        let words = [
+            b"#!/bin/sh\nexec",
+            &*program,
+            SUBCOMMAND.as_bytes(),
+            &home,
+            name.as_bytes(),
+            b"\"$@\"\n",
+        ];
+        replace(&folder.join(name), &words.join(&b' '), 0o700)?;
+    }
+    Ok(folder)
 }
 
 /// The config is emptied and not removed: a git that finds it and then cannot open it dies. The
@@ -121,12 +131,6 @@ fn config_file(home: &Home) -> PathBuf {
 
 fn arming_lock(home: &Home) -> PathBuf {
     home.gate_dir().join("arming.lock")
-}
-
-fn link_hooks(folder: &Path) -> io::Result<()> {
-    file::create_folder(folder)?;
-    let mut missing = HOOKS.iter().map(|name| folder.join(name)).filter(|link| !link.is_symlink());
-    missing.try_for_each(|link| symlink("../hook", link))
 }
 
 /// Atomic but not synced: a launch writes these files again.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{OVERRUN, late_subjects};
-use crate::harness::{Sandbox, Signal};
+use crate::harness::Sandbox;
 
 const WORKTREES: &str = "for card in A B C; do git worktree add -qb work/$card ../$card; done";
 
@@ -76,13 +76,11 @@ fn the_first_match_stops_all_three_and_the_rest_is_listed(sandbox: Sandbox) {
     );
     sandbox.start_committer(WORKTREES, &after);
     sandbox.arm("next-task");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
+    sandbox.go_until_held();
     sandbox.write("signalled", "");
     sandbox.reached("landed");
     sandbox.reached("B/held.txt");
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
 
     let record = sandbox.paused();
     assert_eq!(record["signal"]["subject"], "Signal");

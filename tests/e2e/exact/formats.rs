@@ -1,7 +1,7 @@
 //! Repositories of every shape.
 
 use super::OVERRUN;
-use crate::harness::{Sandbox, Signal};
+use crate::harness::Sandbox;
 
 /// Rewrites an earlier task, commits the signal by plumbing, and is held with a file staged.
 #[track_caller]
@@ -13,10 +13,8 @@ fn pauses_exactly(sandbox: &Sandbox, worktree: &str, before: &str) {
     );
     sandbox.start_committer(&format!("commit first 'Tribe-Task: 1/3'\n{before}"), &after);
     sandbox.arm("next-task");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.go_until_held();
+    sandbox.release_watchdog();
 
     let (record, repo) = (sandbox.paused_at("Signal"), sandbox.repo_at(worktree));
     assert_eq!(record["signal"]["sha"], repo.head());

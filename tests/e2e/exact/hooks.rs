@@ -104,11 +104,9 @@ fn the_users_post_commit_hook_finishes_before_the_stop() {
     sandbox.executable("repo/.git/hooks/post-commit", hook);
     sandbox.start_committer("", "commit Signal");
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(crate::harness::Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
+    sandbox.go_until_held();
     assert_eq!(read_lines(sandbox.join("hooks.log")), ["Signal"]);
-    sandbox.signal_watchdog(crate::harness::Signal::SIGCONT);
+    sandbox.release_watchdog();
     sandbox.paused_at("Signal");
 }
 

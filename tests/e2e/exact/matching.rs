@@ -1,7 +1,7 @@
 //! Which commit is the signal.
 
 use super::{OVERRUN, late_subjects};
-use crate::harness::{Sandbox, Signal};
+use crate::harness::Sandbox;
 
 const TRAILER: &str = "after-trailer 'Tribe-Task: 20/33'";
 const SIGNAL: &str = "commit Signal 'Tribe-Task: 20/33'";
@@ -152,10 +152,8 @@ fn the_gate_alone_stops_after(before: &str, after: &str) {
     let sandbox = Sandbox::new();
     sandbox.start_committer(before, &format!("{after}\n{OVERRUN}"));
     sandbox.arm(TRAILER);
-    sandbox.signal_watchdog(Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.go_until_held();
+    sandbox.release_watchdog();
     let record = sandbox.paused_at("Signal");
     assert_eq!(record["signal"]["sha"], sandbox.repo().head());
     assert!(record["worktrees"][0]["operation"].is_null());
@@ -202,10 +200,10 @@ fn an_overshoot_past_the_gate_is_recorded_even_if_it_was_pushed() {
         done; ungated push -q origin main; mark pushed";
     sandbox.start_committer(UNGATED, after);
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
+    sandbox.hold_watchdog();
     sandbox.go();
     sandbox.reached("pushed");
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
 
     let record = sandbox.paused();
     assert_eq!(record["signal"]["subject"], "Signal");

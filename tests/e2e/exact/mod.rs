@@ -5,6 +5,7 @@
 
 mod cards;
 mod formats;
+mod habits;
 mod hooks;
 mod matching;
 mod record;
@@ -15,7 +16,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::harness::{Sandbox, Signal, Words, signal, wait_for_file};
+use crate::harness::{Sandbox, Signal, Words, signal, wait_for_file, wait_until};
 
 /// `commit SUBJECT [BODY] [OPTION]...` commits a new file, and `mark NAME` tells the test.
 const VERBS: &str = r#"set -e
@@ -56,6 +57,22 @@ impl Sandbox {
         signal(self.home().watchdog_pid(), which);
     }
 
+    fn hold_watchdog(&self) {
+        self.signal_watchdog(Signal::SIGSTOP);
+    }
+
+    fn release_watchdog(&self) {
+        self.signal_watchdog(Signal::SIGCONT);
+    }
+
+    /// Lets the agent go with the watchdog held, so that nothing but the gate can stop it.
+    #[track_caller]
+    fn go_until_held(&self) {
+        self.hold_watchdog();
+        self.go();
+        self.wait_for_hold();
+    }
+
     /// Waits for the pause, checks that nothing runs on, and returns the record.
     #[track_caller]
     fn paused(&self) -> Value {
@@ -90,7 +107,8 @@ impl Sandbox {
     /// Waits until a git of the campaign is held at the gate.
     #[track_caller]
     fn wait_for_hold(&self) {
-        crate::harness::wait_until("a git to be held at the gate", || {
+        wait_until("a git to be held at the gate", || {
+            assert!(!self.join("overran").exists(), "the gate let a commit pass after the signal");
             let listed = self.tribe("verify-empty --json").json();
             let mut commands = listed["processes"].as_array().unwrap().iter();
             commands.any(|process| process["command"].as_str().unwrap().contains(" hold "))

@@ -44,14 +44,47 @@ fn a_new_request_replaces_the_old_one() {
     assert_eq!(sandbox.paused_at("Signal")["request"]["when"], "next-task");
 }
 
+#[test]
+fn waiting_fails_if_the_request_is_cancelled_is_replaced_or_lapses() {
+    let sandbox = Sandbox::new();
+    sandbox.start_committer("", "");
+    let wait = |nth| {
+        let waiting = sandbox.command("pause next-task --wait").spawn();
+        sandbox.home().wait_for_event("pause_requested", nth);
+        waiting
+    };
+    let cancelled = wait(1);
+    sandbox.tribe("pause cancel").exits(0);
+    cancelled.finish().refuses("cancelled");
+
+    let replaced = wait(2);
+    sandbox.arm("after-task 3");
+    replaced.finish().refuses("after-task 3");
+
+    sandbox.home().wait_for_event("pause_requested", 3);
+    let lapsed = wait(4);
+    sandbox.go();
+    sandbox.write("end", "");
+    lapsed.finish().refuses("lapsed");
+    sandbox.tribe("wait").exits(0);
+}
+
+#[test]
+fn a_request_starts_a_watchdog_if_the_tree_has_lost_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.start_committer("", &format!("commit Signal; {OVERRUN}"));
+    sandbox.kill_watchdog();
+    sandbox.arm("next-commit");
+    sandbox.go();
+    sandbox.paused_at("Signal");
+}
+
 /// An agent that is held at the gate after `Signal`, with its watchdog stopped.
 fn held() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.start_committer("", "commit Signal; commit second; commit third; mark flowed");
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
+    sandbox.go_until_held();
     sandbox
 }
 
@@ -60,7 +93,7 @@ fn after_a_cancel_commits_flow_again() {
     let sandbox = held();
     sandbox.tribe("pause cancel").exits(0);
     sandbox.reached("flowed");
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
     sandbox.write("end", "");
     sandbox.tribe("wait").exits(0);
 }
@@ -111,11 +144,9 @@ fn a_gate_that_cannot_write_the_home_is_still_exact() {
     );
     sandbox.start_committer("", &after);
     sandbox.arm("next-task");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
-    sandbox.go();
-    sandbox.wait_for_hold();
+    sandbox.go_until_held();
     sandbox.program("chmod", ["-R", "u+w", sandbox.home().path().to_str().unwrap()]).run().exits(0);
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
     sandbox.paused_at("Signal");
     assert_eq!(sandbox.program("find", ".git -name 'tribe*'").run().stdout, "");
 }

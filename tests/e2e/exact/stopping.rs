@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::{OVERRUN, VERBS};
-use crate::harness::{Sandbox, Signal, fixture, wait_until};
+use crate::harness::{Sandbox, fixture, wait_until};
 
 fn tasks(count: usize) -> Vec<String> {
     (1..=count).map(|task| format!("Task {task}")).collect()
@@ -44,12 +44,12 @@ under_each_containment!(a_held_watchdog_is_waited_for);
 fn a_held_watchdog_is_waited_for(sandbox: Sandbox) {
     start_tasks(&sandbox);
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
+    sandbox.hold_watchdog();
     sandbox.remove("hold-4");
     sandbox.wait_for_hold();
     // The delay is the fault under test.
     thread::sleep(Duration::from_secs(2));
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
     assert_paused_at_task_4_then_finishes(&sandbox);
 }
 
@@ -62,10 +62,10 @@ fn a_commit_already_under_way_is_the_signal(sandbox: Sandbox) {
     sandbox.go();
     sandbox.reached("committing");
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
+    sandbox.hold_watchdog();
     sandbox.write("armed", "");
     sandbox.wait_for_hold();
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
 
     let record = sandbox.paused_at("Signal");
     assert_eq!(record["signal"]["sha"], sandbox.repo().head());
@@ -119,10 +119,10 @@ fn a_signal_that_is_the_runners_last_act_is_a_pause() {
     let plumbing = "git update-ref HEAD $(git commit-tree -p HEAD -m Signal HEAD^{tree})";
     sandbox.start_committer("", &format!("{plumbing}; exit 0"));
     sandbox.arm("next-commit");
-    sandbox.signal_watchdog(Signal::SIGSTOP);
+    sandbox.hold_watchdog();
     sandbox.go();
     sandbox.tether().wait_released();
-    sandbox.signal_watchdog(Signal::SIGCONT);
+    sandbox.release_watchdog();
     sandbox.paused_at("Signal");
 }
 

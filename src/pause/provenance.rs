@@ -51,8 +51,8 @@ impl Look<'_> {
             names.filter(|&name| *name != branch.name).filter_map(|name| self.tips.get(name));
         let mut foreign: Vec<_> = tips.cloned().chain(self.history.published()?).collect();
         // A fetch straight into a branch leaves no other trace that lasts.
-        for Branch { name, .. } in &self.branches {
-            if self.tips.get(name).is_some_and(|tip| self.baseline.tips.get(name) != Some(tip)) {
+        for (name, tip) in &self.tips {
+            if self.baseline.tips.get(name) != Some(tip) {
                 foreign.extend(self.history.arrivals(name, Arrival::Fetched)?);
             }
         }

@@ -1,6 +1,7 @@
 //! Running a card's commands, each in a tree of its own, and removing what they leave.
 
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Child;
@@ -40,7 +41,6 @@ pub struct Job<'a> {
     pub stdin: Option<&'a Path>,
     pub log: &'a Path,
     pub environment: Environment,
-    pub deadline: Duration,
 }
 
 pub struct Trees<'a> {
@@ -54,8 +54,7 @@ impl<'a> Trees<'a> {
         Self { shift, card, keepers: Vec::new() }
     }
 
-    /// Signals nobody. `lingers` is asked now and then whether to give up on the command.
-    pub fn run(&mut self, job: Job, mut lingers: impl FnMut() -> bool) -> Result<End, Refusal> {
+    pub fn start(&mut self, job: Job) -> Result<Running<'a>, Refusal> {
         let Shift { home, options, .. } = self.shift;
         let site = waits::free_site(home, self.card);
         let spec = Spec {
@@ -68,31 +67,10 @@ impl<'a> Trees<'a> {
             containment: options.containment,
             grace: options.limits.grace.0,
         };
-        let (mut tree, keeper) = tree::launch(&spec, &job.environment)?;
+        let (tree, keeper) = tree::launch(&spec, &job.environment)?;
         self.keepers.push(keeper);
         crate::crash_point::reach("launched");
-
-        let (begun, mut nap) = (Instant::now(), FIRST_LOOK);
-        let exit = tree.runner().and_then(|command| ExitWatch::new(command.pid));
-        let end = loop {
-            if let Some(end) = end_of(&mut tree) {
-                break end;
-            }
-            if self.shift.was_signalled() {
-                break End::Halted;
-            }
-            if lingers() {
-                break End::Lingered;
-            }
-            let Some(left) = job.deadline.checked_sub(begun.elapsed()) else { break End::Deadline };
-            let sources = exit.iter().map(AsFd::as_fd).chain([self.shift.alarm()]);
-            ready::wait(sources, left.min(if exit.is_some() { nap } else { FIRST_LOOK }));
-            nap = (nap * 5 / 4).min(LONGEST_NAP);
-        };
-        if matches!(end, End::Exited(Exit::Signal(SIGTERM) | Exit::Code(SHELLS_SIGTERM))) {
-            ready::wait([self.shift.alarm()], OWN_SIGNAL_PATIENCE);
-        }
-        Ok(if self.shift.is_halted() { End::Halted } else { end })
+        Ok(Running { shift: self.shift, tree })
     }
 
     /// Stops all that the card's commands have started, under this runner or an earlier one.
@@ -137,6 +115,39 @@ impl Onlooker for GitCare<'_> {
     fn before_signals(&mut self, members: &[Pid]) {
         self.has_signalled = true;
         self.witness.extend(LockWitness::observe(&self.shift.repo, members));
+    }
+}
+
+pub struct Running<'a> {
+    shift: &'a Shift,
+    tree: Tree,
+}
+
+impl Running<'_> {
+    /// Signals nobody. Now and then `look` gives up on the command, or says how long it has in all.
+    pub fn follow(mut self, mut look: impl FnMut() -> ControlFlow<End, Duration>) -> End {
+        let (begun, mut nap) = (Instant::now(), FIRST_LOOK);
+        let exit = self.tree.runner().and_then(|command| ExitWatch::new(command.pid));
+        let end = loop {
+            if let Some(end) = end_of(&mut self.tree) {
+                break end;
+            }
+            if self.shift.was_signalled() {
+                break End::Halted;
+            }
+            let deadline = match look() {
+                ControlFlow::Continue(deadline) => deadline,
+                ControlFlow::Break(end) => break end,
+            };
+            let Some(left) = deadline.checked_sub(begun.elapsed()) else { break End::Deadline };
+            let sources = exit.iter().map(AsFd::as_fd).chain([self.shift.alarm()]);
+            ready::wait(sources, left.min(if exit.is_some() { nap } else { FIRST_LOOK }));
+            nap = (nap * 5 / 4).min(LONGEST_NAP);
+        };
+        if matches!(end, End::Exited(Exit::Signal(SIGTERM) | Exit::Code(SHELLS_SIGTERM))) {
+            ready::wait([self.shift.alarm()], OWN_SIGNAL_PATIENCE);
+        }
+        if self.shift.is_halted() { End::Halted } else { end }
     }
 }
 

@@ -60,6 +60,12 @@ impl Hearing {
         self.last_heard.elapsed() >= enough && matches!(self.ending(), Ending::Quota { .. })
     }
 
+    /// When it last spoke, if its turn is over and it lives on for its harness's background tasks.
+    pub fn idle_since(&self) -> Option<Instant> {
+        let is_idle = self.reader.turn_ended() && !self.reader.background_tasks().is_empty();
+        is_idle.then_some(self.last_heard)
+    }
+
     pub fn outcome(&mut self, end: End) -> Outcome {
         // A job that the executor left behind may write to the log for ever.
         let length = self.reader.path().metadata().map_or(0, |log| log.len());

@@ -44,6 +44,8 @@ pub enum End {
     Deadline,
     /// It lived on after a usage limit.
     Lingered,
+    /// It lived on, after its turn, for background tasks that are stale or no longer needed.
+    Dismissed,
     Halted,
     Unseen,
 }
@@ -61,7 +63,7 @@ impl Outcome {
             (.., End::Halted) => Self::Paused,
             (.., End::Deadline) => Self::TimedOut,
             (.., End::Unseen) => Self::Crashed,
-            (.., End::Exited(Exit::Code(0))) => Self::Ended,
+            (.., End::Exited(Exit::Code(0)) | End::Dismissed) => Self::Ended,
             (.., End::Exited(exit)) => Self::Failed { exit },
         }
     }

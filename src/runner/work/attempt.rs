@@ -1,8 +1,10 @@
 //! One attempt: a turn of the executor, and one more each time that it is woken from a wait.
 
 use std::fs;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::{Duration, Instant};
 
+use super::idling::Idling;
 use super::{Work, news};
 use crate::clock::Time;
 use crate::home::file;
@@ -32,14 +34,14 @@ impl Work<'_> {
         mut standing: Standing,
         objection: Option<String>,
     ) -> Result<(), Setback> {
-        let was_sent_back = objection.is_some();
+        self.was_sent_back = objection.is_some();
         let mut news = self.news(objection)?;
         let (mut left, mut woken) = (self.deadline(), false);
         loop {
             let turn = self.turn(&standing, &news, woken, left)?;
             left = left.saturating_sub(turn.took);
             let vigil = match turn.outcome {
-                Outcome::Ended => self.vigil(was_sent_back)?,
+                Outcome::Ended => self.vigil()?,
                 _ => None,
             };
             let Some(vigil) = vigil else {
@@ -122,28 +124,43 @@ impl Work<'_> {
         ];
         environment.extend(variables.map(|(name, value)| (name.into(), value.map(Into::into))));
 
-        let (shift, id, saved) = (self.shift, self.id, &mut self.claim.card.session_id);
-        save_session(shift, id, saved, opening.session.as_deref());
+        let (shift, id) = (self.shift, self.id);
+        let mut idling = Idling::new(shift);
+        save_session(shift, id, &mut self.claim.card.session_id, opening.session.as_deref());
         self.ledger.record(Entry::Opened(opening.clone()))?;
         tracing::info!("{id}: attempt {} begins at task {}", opening.attempt, standing.next());
         let mut hearing = Hearing::new(&opening, self.ledger.tally(), options);
         let (attempt, folder, log) = (opening.attempt, self.checkout.path(), &opening.log);
-        let job = Job { attempt, command, folder, stdin: Some(&brief), log, environment, deadline };
-        let begun = Instant::now();
-        let end = self.trees.run(job, || {
-            hearing.listen();
-            save_session(shift, id, saved, hearing.session());
-            hearing.lingers()
-        });
-        let took = begun.elapsed();
-        match end {
-            Ok(end) => Ok(Turn { outcome: hearing.outcome(end), hearing, took }),
+        let job = Job { attempt, command, folder, stdin: Some(&brief), log, environment };
+        let running = match self.trees.start(job) {
+            Ok(running) => running,
             Err(refusal) => {
                 let outcome = if shift.is_halted() { Outcome::Paused } else { Outcome::NotStarted };
-                self.close(Turn { outcome, hearing, took })?;
-                Err(refusal.into())
+                self.close(Turn { outcome, hearing, took: Duration::ZERO })?;
+                return Err(refusal.into());
             }
+        };
+        let begun = Instant::now();
+        let end = running.follow(|| {
+            hearing.listen();
+            save_session(shift, id, &mut self.claim.card.session_id, hearing.session());
+            if hearing.lingers() {
+                return Break(End::Lingered);
+            }
+            let has_no_more_to_do = idling.note(hearing.idle_since())
+                && (matches!(hearing.outcome(End::Dismissed), Outcome::Asked { .. })
+                    || self.is_finished().unwrap_or(false));
+            if has_no_more_to_do || idling.is_stale() {
+                return Break(End::Dismissed);
+            }
+            Continue(deadline.saturating_add(idling.excused()))
+        });
+        let took = begun.elapsed().saturating_sub(idling.excused());
+        let turn = Turn { outcome: hearing.outcome(end), hearing, took };
+        if end == End::Dismissed {
+            self.trees.sweep()?;
         }
+        Ok(turn)
     }
 
     fn opening(&self, woken: bool) -> Opening {
@@ -182,18 +199,21 @@ impl Work<'_> {
         Ok(brief.to_string())
     }
 
-    /// None if the card is finished, or there is nothing to wait for. A card that `--check` sent
-    /// back looks finished, so there it takes a flagged wait to show that it is not.
-    fn vigil(&self, was_sent_back: bool) -> Result<Option<Vigil>, Setback> {
+    /// None if the card is finished, or there is nothing to wait for.
+    fn vigil(&self) -> Result<Option<Vigil>, Setback> {
         let Shift { home, options, .. } = self.shift;
-        let Some(vigil) = Vigil::begin(home, self.id, options.limits.stale_wait.0) else {
-            return Ok(None);
-        };
-        let is_flagged = Wait::all(home)?.iter().any(|wait| wait.card() == Some(self.id));
-        let is_unfinished = (was_sent_back && is_flagged)
-            || !self.standing()?.is_complete()
-            || self.checkout.loose_ends(&self.claim.branch)?.is_some();
-        Ok(is_unfinished.then_some(vigil))
+        match Vigil::begin(home, self.id, options.limits.stale_wait.0) {
+            Some(vigil) if !self.is_finished()? => Ok(Some(vigil)),
+            _ => Ok(None),
+        }
+    }
+
+    /// A card that was sent back looks finished, so there a flagged wait shows that it is not.
+    fn is_finished(&self) -> Result<bool, Setback> {
+        let is_flagged = Wait::all(&self.shift.home)?.iter().any(|it| it.card() == Some(self.id));
+        Ok(!(self.was_sent_back && is_flagged)
+            && self.standing()?.is_complete()
+            && self.checkout.loose_ends(&self.claim.branch)?.is_none())
     }
 
     /// Returns the news to wake the agent with.

@@ -3,6 +3,7 @@
 //! Each round begins from the ledger and the branch, so the first after a crash is like any other.
 
 mod attempt;
+mod idling;
 mod news;
 mod review;
 
@@ -52,6 +53,8 @@ struct Work<'a> {
     ledger: Ledger,
     trees: Trees<'a>,
     slot: Option<Slot>,
+    /// Whether the present attempt answers an objection to shipping.
+    was_sent_back: bool,
 }
 
 /// The card, as it was when it was marked as running.
@@ -70,7 +73,16 @@ impl<'a> Work<'a> {
         let mut trees = Trees::new(shift, id);
         trees.sweep()?;
         let checkout = Checkout::ensure(&shift.home, &shift.repo, id, &claim.branch, &claim.base)?;
-        Ok(Some(Self { shift, id, claim, checkout, ledger, trees, slot: Some(slot) }))
+        Ok(Some(Self {
+            shift,
+            id,
+            claim,
+            checkout,
+            ledger,
+            trees,
+            slot: Some(slot),
+            was_sent_back: false,
+        }))
     }
 
     fn run(&mut self) -> Result<(), Setback> {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::ControlFlow::Continue;
 use std::path::Path;
 
 use platform::reap::Exit;
@@ -53,14 +54,14 @@ impl Work<'_> {
             stdin: None,
             log: &log,
             environment: self.environment(),
-            deadline: self.deadline(),
         };
-        let end = self.trees.run(job, || false)?;
+        let deadline = self.deadline();
+        let end = self.trees.start(job)?.follow(|| Continue(deadline));
         self.trees.sweep()?;
         match end {
             End::Exited(Exit::Code(0)) => return Ok(None),
             End::Halted => return Err(Setback::Interrupted),
-            End::Exited(_) | End::Deadline | End::Lingered | End::Unseen => {}
+            End::Exited(_) | End::Deadline | End::Lingered | End::Dismissed | End::Unseen => {}
         }
         let how = Outcome::of(end, &Ending::Clean, "", false);
         tracing::info!("{}: --{name} {how}", self.id);

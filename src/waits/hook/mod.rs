@@ -59,7 +59,9 @@ pub fn in_campaign(
         (notes.tasks, notes.reported_at) = (tasks.clone(), Some(Time::now()));
         let mut jobs = [processes, tasks].concat();
         jobs.retain(|job| !wait.iter().any(|wait| wait.covers(job)));
-        refusal(input, setting, &jobs, &mut notes.refused)
+        let too_old = wait.iter().map(|wait| format!("\nYour present wait is older: {wait}"));
+        let too_old: String = too_old.collect();
+        refusal(input, setting, &jobs, &mut notes.refused).map(|reason| reason + &too_old)
     })
 }
 

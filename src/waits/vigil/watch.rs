@@ -71,7 +71,7 @@ impl Watch {
                 Some(Some(Exit::Code(code))) => format!("exited with code {code}"),
                 Some(Some(Exit::Signal(signal))) => format!("was killed by signal {signal}"),
                 Some(None) => "ended; its exit code is not known".to_owned(),
-                None => "finished, or was stopped by your harness as it exited".to_owned(),
+                None => "finished, or was stopped when your last turn closed".to_owned(),
             };
             format!("`{}` {how}", one_line(&job.command))
         });

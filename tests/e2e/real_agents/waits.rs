@@ -63,13 +63,31 @@ fn claudes_own_background_task_is_listed_refused_and_covered() {
     let start = json!({"bash": "job build 3", "input": {"run_in_background": true}});
     let mock = Mock::serve(&mut sandbox, "claude", steps(start));
     sandbox.supervise("--detach").exits(0);
-    wait_until("the wait to be flagged", || mock.requests().len() == 4);
+    sandbox.wait_until_idle();
     assert_has(&mock.heard(3), REFUSAL);
     assert_one_covered_job(&sandbox);
 
     sandbox.end_job("build");
     sandbox.tribe("wait").exits(0);
     assert_eq!(mock.requests().len(), 6);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+#[ignore = "ci/agents runs it"]
+fn claudes_own_task_that_never_ends_wakes_it_once_and_does_not_hold_up_a_finished_card() {
+    let mut sandbox = with_a_card(1);
+    let start = json!({"bash": "job server", "input": {"run_in_background": true}});
+    let mock = Mock::serve(&mut sandbox, "claude", steps(start.clone()));
+    sandbox.supervise("--stale-wait 2s").exits(0);
+    assert_has(&mock.heard(5), "`job server` finished, or was stopped");
+    assert_nothing_is_left(&sandbox);
+
+    let mut sandbox = with_a_card(1);
+    let steps = json!([start, {"bash": "commit-tasks"}, {"text": "done"}]);
+    let mock = Mock::serve(&mut sandbox, "claude", steps);
+    sandbox.supervise("").exits(0);
+    assert_eq!(mock.requests().len(), 4, "the job ended by itself, and Claude took another turn");
     assert_nothing_is_left(&sandbox);
 }
 

@@ -91,7 +91,8 @@ fn a_reason_cannot_forge_a_line_in_the_hooks_answer() {
     sandbox.start_cards("");
     sandbox.wait_until_idle();
     let reason = refusal_in(&sandbox.left("answer"));
-    assert!(!reason.lines().any(|line| line.starts_with("forged")), "{reason}");
+    assert_has(&reason, r"x\nforged");
+    assert!(!reason.contains("\nforged"), "{reason}");
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! The built-in runner waits for a card's jobs, and wakes its agent.
 
 use super::scene::{FINISH, FLAG};
-use crate::harness::{Sandbox, Signal, assert_has, is_alive, read_lines, signal, wait_until};
+use crate::harness::{
+    Sandbox, Signal, assert_has, fixture, is_alive, quote, read_lines, signal, wait_until,
+};
 
 fn first_job(sandbox: &Sandbox) -> i32 {
     sandbox.listed("jobs")[0]["pid"].as_i64().unwrap().try_into().unwrap()
@@ -41,6 +43,38 @@ fn waiting_is_no_stall_and_does_not_use_up_the_deadline() {
     sandbox.tribe("wait").exits(0);
     assert_has(&sandbox.prompt("A", 2), "`sleep 6` exited with code 0");
     assert!(sandbox.home().details("stall").is_empty());
+}
+
+/// Claude Code's output up to the end of a turn in which it started a background task.
+fn idle_on_a_task() -> String {
+    format!("head -n 7 {}", quote(fixture("captures/claude-bg-short.jsonl")))
+}
+
+#[test]
+fn an_agents_wait_for_its_own_harness_is_excused_too_up_to_a_cap() {
+    let sandbox = Sandbox::new();
+    sandbox.card("A", "--timeout 4s", &[&format!("{}; sleep 6; {FINISH}", idle_on_a_task())]);
+    sandbox.start_cards("--stall-minutes 0.05 --poll-seconds 1 --max-attempts 1");
+
+    let capped = Sandbox::new();
+    let wakes_itself = format!("for _ in $(seq 250); do {}; sleep 0.2; done", idle_on_a_task());
+    capped.card("A", "--timeout 1s", &[&wakes_itself]);
+    capped.start_cards("--stale-wait 4s --max-attempts 1");
+    capped.tribe("wait").exits(10).says("passed its deadline");
+
+    sandbox.tribe("wait").exits(0);
+    assert!(sandbox.home().details("stall").is_empty());
+}
+
+#[test]
+fn a_finished_card_does_not_wait_for_its_harness() {
+    let sandbox = Sandbox::new();
+    let turn = format!("{FINISH}; {}; sleep 50; touch $SANDBOX/outlasted", idle_on_a_task());
+    sandbox.card("A", "", &[&turn]);
+    sandbox.start_cards("");
+    sandbox.tribe("wait").exits(0);
+    assert!(!sandbox.join("outlasted").exists());
+    sandbox.tether().assert_released();
 }
 
 #[test]

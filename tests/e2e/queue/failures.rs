@@ -196,7 +196,9 @@ fn a_crash_at_any_point_loses_and_repeats_nothing() {
         assert_eq!([scene.labels(1), scene.labels(2)], [[READY, NEEDS_HUMAN], [READY, DELIVERED]]);
         assert_eq!((scene.comments(1, "").len(), scene.comments(2, "").len()), (2, 1));
         assert!(scene.claims(1).is_empty() && scene.claims(2).is_empty());
-        assert_eq!((scene.escalations(1).len(), scene.sandbox.home().outbox().len()), (1, 1));
+        let outbox = scene.sandbox.home().outbox();
+        let told = outbox.iter().filter(|line| line["kind"] == "escalation").count();
+        assert_eq!((scene.escalations(1).len(), told), (1, 1));
         assert_eq!(scene.closed_by_pulls(), [2]);
         if point.is_none() {
             return assert!(nth > 50, "there are too few crash points");

@@ -1,5 +1,6 @@
 //! The repository: where it is, what is on its branches, and running git in it.
 
+mod add_worktree;
 mod command;
 mod commit;
 mod fingerprint;
@@ -14,6 +15,7 @@ pub mod status;
 pub mod trailers;
 mod worktree;
 
+pub use add_worktree::Plain;
 pub use command::{Git, GitError};
 pub use commit::{Commit, Sha};
 pub use fingerprint::fingerprint;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::{Commit, GitError, Repo, trailers};
+use super::{Commit, GitError, History, Repo, Sha, trailers};
 
 /// No plan is this long, and a trailer such as `1-4000000000/9` must not fill the memory.
 pub const MOST_TASKS: u32 = 10_000;
@@ -20,8 +20,11 @@ pub struct Progress {
 
 impl Progress {
     /// A branch that does not exist has made none.
-    pub fn read(repo: &Repo, card: &str, base: &str, branch: &str) -> Result<Self, GitError> {
-        Ok(Self::of(card, repo.commits(Some(base), &format!("refs/heads/{branch}"))?))
+    pub fn read(history: &History, card: &str, base: &Sha, branch: &str) -> Result<Self, GitError> {
+        let Some(tip) = history.resolve(&format!("refs/heads/{branch}"))? else {
+            return Ok(Self::default());
+        };
+        Ok(Self::of(card, history.commits(&tip, [base])?))
     }
 
     /// `commits` come parents first. One that names only other cards was merged in, and is theirs.
@@ -123,10 +126,13 @@ mod tests {
             let tip = scratch.commit("Later\n\nTribe-Task: 2/3");
 
             let repo = scratch.repo();
-            let progress = Progress::read(&repo, "A1", &base, "work").unwrap();
+            let progress = Progress::read(&repo.history(), "A1", &base, "work").unwrap();
             assert_eq!((progress.done, progress.last_commit.unwrap().sha), ([2].into(), tip));
             assert_eq!(Diffstat::read(&repo, &base, "work").unwrap().to_string(), "2 files, +2 -0");
-            assert_eq!(Progress::read(&repo, "A1", &base, "gone").unwrap(), Progress::default());
+            assert_eq!(
+                Progress::read(&repo.history(), "A1", &base, "gone").unwrap(),
+                Progress::default()
+            );
         }
     }
 }

@@ -175,7 +175,7 @@ pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> FileError {
     |error| FileError::Unwritable { path: path.to_owned(), error }
 }
 
-fn pretty(value: &impl Serialize) -> io::Result<Vec<u8>> {
+pub(super) fn pretty(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = serde_json::to_vec_pretty(value)?;
     bytes.push(b'\n');
     Ok(bytes)

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::setback::Setback;
-use crate::git::{GitError, Repo, Worktree, status};
+use super::shift::Shift;
+use crate::git::{Git, GitError, History, Repo, Worktree, status};
 use crate::home::Home;
 use crate::home::file::{self, FileError};
 
@@ -29,12 +31,13 @@ impl Checkout {
 
     /// Makes the branch and the worktree, as far as they are missing.
     pub fn ensure(
-        home: &Home,
-        repo: &Repo,
+        shift: &Shift,
+        history: &History,
         id: &str,
         branch: &str,
         base: &str,
     ) -> Result<Self, Setback> {
+        let Shift { home, repo, .. } = shift;
         let path = home.worktree(id);
         // It proves that what a crash left in the folder is half a checkout, and nobody's work.
         let unfinished = home.attempt_dir(id).join("checking-out");
@@ -44,14 +47,15 @@ impl Checkout {
         }
         if !path.exists() {
             fs::write(&unfinished, "").map_err(file::unwritable(&unfinished))?;
-            let tip = repo.history().resolve(&format!("refs/heads/{branch}"))?;
+            let tip = history.resolve(&format!("refs/heads/{branch}"))?;
             if was_cut_short || tip.is_some() {
                 Self::forget(home, repo, id);
             }
             let add = repo.git().deadline(PATIENCE).args(["worktree", "add", "--quiet"]);
-            match tip {
-                Some(_) => add.arg("--").arg(&path).arg(branch).run()?,
-                None => add.args(["-b", branch, "--"]).arg(&path).arg(base).run()?,
+            match (tip, &shift.plain) {
+                (None, Some(plain)) => plain.add_worktree(&path, branch, base, PATIENCE)?,
+                (None, None) => alone(add.args(["-b", branch, "--"]).arg(&path).arg(base))?,
+                (Some(_), _) => alone(add.arg("--").arg(&path).arg(branch))?,
             }
             crate::crash_point::reach("checked out");
             file::remove(&unfinished)?;
@@ -126,6 +130,13 @@ impl Checkout {
         let found = self.path().join(path).symlink_metadata().ok();
         (path.display().to_string(), found.map(|it| (it.len(), it.ctime(), it.ctime_nsec())))
     }
+}
+
+/// One `git worktree add` can fail on the half-written files of another.
+fn alone(add: Git) -> Result<(), GitError> {
+    static ADDING: Mutex<()> = Mutex::new(());
+    let _turn = ADDING.lock();
+    add.run()
 }
 
 pub fn list(files: &[impl AsRef<Path>]) -> String {

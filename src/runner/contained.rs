@@ -23,11 +23,13 @@ use crate::waits;
 /// The first looks come quickly, so that a session's id is saved as soon as it is printed.
 const FIRST_LOOK: Duration = Duration::from_millis(20);
 const LONGEST_NAP: Duration = Duration::from_secs(2);
-const KEEPERS_MOMENT: Duration = Duration::from_millis(2);
+const KEEPERS_MOMENT: Duration = Duration::from_millis(5);
 /// A keeper that was stopped, or whose disk is full, never writes the exit status.
 const KEEPERS_PATIENCE: Duration = Duration::from_secs(10);
 /// A service manager signals the executor and the runner together, and ours may be seen second.
 const OWN_SIGNAL_PATIENCE: Duration = Duration::from_secs(1);
+/// Only a stop that has died half way takes this long to reach the runner.
+const PAUSES_HEAD_START: Duration = Duration::from_secs(10);
 const SIGTERM: i32 = 15;
 const SHELLS_SIGTERM: i32 = 128 + SIGTERM;
 
@@ -47,11 +49,12 @@ pub struct Trees<'a> {
     shift: &'a Shift,
     card: &'a str,
     keepers: Vec<Child>,
+    is_swept: bool,
 }
 
 impl<'a> Trees<'a> {
     pub fn new(shift: &'a Shift, card: &'a str) -> Self {
-        Self { shift, card, keepers: Vec::new() }
+        Self { shift, card, keepers: Vec::new(), is_swept: false }
     }
 
     pub fn start(&mut self, job: Job) -> Result<Running<'a>, Refusal> {
@@ -67,6 +70,7 @@ impl<'a> Trees<'a> {
             containment: options.containment,
             grace: options.limits.grace.0,
         };
+        self.is_swept = false;
         let (tree, keeper) = tree::launch(&spec, &job.environment)?;
         self.keepers.push(keeper);
         crate::crash_point::reach("launched");
@@ -75,14 +79,17 @@ impl<'a> Trees<'a> {
 
     /// Stops all that the card's commands have started, under this runner or an earlier one.
     pub fn sweep(&mut self) -> Result<(), Setback> {
+        if self.is_swept {
+            return Ok(());
+        }
+        // A pause lists what it ends and ends it in order, and comes to us last.
+        if self.shift.is_halted() {
+            ready::wait([self.shift.alarm()], PAUSES_HEAD_START);
+        }
         let mut survivors = Vec::new();
         let mut care =
             GitCare { shift: self.shift, witness: LockWitness::default(), has_signalled: false };
         for mut tree in waits::trees(&self.shift.home, self.card) {
-            // With nobody left, the keeper is on its way out and there is nothing to freeze.
-            if let Some(keeper) = tree.live_keeper().filter(|_| tree.runner_exit().is_some()) {
-                ExitWatch::wait_until_gone(keeper, KEEPERS_MOMENT);
-            }
             let grace = self.shift.options.limits.grace.0;
             survivors.extend(stop::stop(&mut tree, grace, None, &mut care).failure);
         }
@@ -90,7 +97,8 @@ impl<'a> Trees<'a> {
             care.witness.clear(&self.shift.repo);
         }
         self.keepers.retain_mut(|keeper| matches!(keeper.try_wait(), Ok(None)));
-        if survivors.is_empty() {
+        self.is_swept = survivors.is_empty();
+        if self.is_swept {
             return Ok(());
         }
         Err(Setback::Question(format!(
@@ -144,6 +152,10 @@ impl Running<'_> {
             ready::wait(sources, left.min(if exit.is_some() { nap } else { FIRST_LOOK }));
             nap = (nap * 5 / 4).min(LONGEST_NAP);
         };
+        // With nobody left, the keeper is on its way out, and then nothing has to be searched for.
+        if let (End::Exited(_), Some(keeper)) = (end, self.tree.live_keeper()) {
+            ExitWatch::wait_until_gone(keeper, KEEPERS_MOMENT);
+        }
         if matches!(end, End::Exited(Exit::Signal(SIGTERM) | Exit::Code(SHELLS_SIGTERM))) {
             ready::wait([self.shift.alarm()], OWN_SIGNAL_PATIENCE);
         }

@@ -11,7 +11,7 @@ use platform::inbox::Bell;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::clock::Time;
-use crate::git::Repo;
+use crate::git::{Plain, Repo};
 use crate::home::Home;
 use crate::home::cards::Card;
 use crate::home::options::Options;
@@ -31,6 +31,7 @@ pub enum Drain {
 pub struct Shift {
     pub home: Home,
     pub repo: Repo,
+    pub plain: Option<Plain>,
     pub options: Options,
     pub logs: PathBuf,
     slots: Arc<Semaphore>,
@@ -61,6 +62,7 @@ impl Shift {
             drain: OnceLock::new(),
             halted: AtomicBool::new(false),
             alarm: io::pipe()?,
+            plain: Plain::of(&repo),
             home,
             repo,
             options,

@@ -41,10 +41,7 @@ pub fn commit(
     cards: &Cards,
     card: &Card,
 ) -> Result<Sha, Setback> {
-    let base = || {
-        let gone = || Setback::Question(format!("--base {base} names no commit any more"));
-        history.resolve(base)?.ok_or_else(gone)
-    };
+    let base = || resolve(history, base);
     let (mut start, mut merged) = (None::<Sha>, Vec::new());
     for (id, dependency) in card.depends_on.iter().filter_map(|id| cards.cards.get_key_value(id)) {
         let branch = dependency.branch.iter().map(|branch| format!("refs/heads/{branch}"));
@@ -61,6 +58,11 @@ pub fn commit(
         merged.push(id.as_str());
     }
     start.map_or_else(base, Ok)
+}
+
+pub fn resolve(history: &History, base: &str) -> Result<Sha, Setback> {
+    let gone = || Setback::Question(format!("its base, {base}, names no commit"));
+    history.resolve(base)?.ok_or_else(gone)
 }
 
 fn join(

@@ -39,6 +39,12 @@ impl Site {
         Self { folder, mark, scope: Scope::Attempt, owner_lock }
     }
 
+    /// Whether a tree was ever started here. Looking for one that was not costs a scan of every
+    /// process.
+    pub fn was_used(&self) -> bool {
+        self.lock().exists() || self.journal().exists()
+    }
+
     /// Whether the process is the keeper of any tree.
     pub fn is_any_keeper(pid: Pid) -> bool {
         process::variable(pid, KEEPER_VARIABLE).is_some()

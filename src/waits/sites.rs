@@ -22,9 +22,10 @@ pub fn free_site(home: &Home, card: &str) -> io::Result<Site> {
 pub fn trees(home: &Home, card: &str) -> Vec<Tree> {
     let names = std::iter::once(card.to_owned()).chain((2..).map(|n| format!("{card}/{n}")));
     let names = names.take_while(|name| home.attempt_dir(name).is_dir());
-    names.filter_map(|name| Tree::find(&Site::of_attempt(home, &name)).ok()).collect()
+    let sites = names.map(|name| Site::of_attempt(home, &name)).filter(Site::was_used);
+    sites.filter_map(|site| Tree::find(&site).ok()).collect()
 }
 
 fn is_free(site: &Site) -> bool {
-    Tree::find(site).is_ok_and(|tree| tree.is_empty().unwrap_or(false))
+    !site.was_used() || Tree::find(site).is_ok_and(|tree| tree.is_empty().unwrap_or(false))
 }

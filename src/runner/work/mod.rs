@@ -19,7 +19,7 @@ use super::setback::Setback;
 use super::shift::{Shift, Slot};
 use super::{escalation, start, state};
 use crate::git::progress::Progress;
-use crate::git::{GitError, Sha};
+use crate::git::{GitError, History, Sha};
 use crate::home::cards::{Card, CardStatus, Cards};
 use crate::refusal::Refusal;
 use crate::{queue, waits};
@@ -49,6 +49,7 @@ struct Work<'a> {
     shift: &'a Shift,
     id: &'a str,
     claim: Claim,
+    history: History,
     checkout: Checkout,
     ledger: Ledger,
     trees: Trees<'a>,
@@ -69,14 +70,16 @@ struct Claim {
 impl<'a> Work<'a> {
     /// None if the card was changed after it was picked.
     fn begin(shift: &'a Shift, id: &'a str, slot: Slot) -> Result<Option<Self>, Setback> {
-        let Some((claim, ledger)) = Claim::take(shift, id)? else { return Ok(None) };
+        let history = shift.repo.history();
+        let Some((claim, ledger)) = Claim::take(shift, &history, id)? else { return Ok(None) };
         let mut trees = Trees::new(shift, id);
         trees.sweep()?;
-        let checkout = Checkout::ensure(&shift.home, &shift.repo, id, &claim.branch, &claim.base)?;
+        let checkout = Checkout::ensure(shift, &history, id, &claim.branch, &claim.base)?;
         Ok(Some(Self {
             shift,
             id,
             claim,
+            history,
             checkout,
             ledger,
             trees,
@@ -126,7 +129,7 @@ impl<'a> Work<'a> {
 
     fn standing(&self) -> Result<Standing, GitError> {
         let Claim { assignment, branch, base, .. } = &self.claim;
-        Ok(assignment.standing(&Progress::read(&self.shift.repo, self.id, base, branch)?))
+        Ok(assignment.standing(&Progress::read(&self.history, self.id, base, branch)?))
     }
 
     fn deadline(&self) -> Duration {
@@ -155,7 +158,7 @@ impl<'a> Work<'a> {
 
 impl Claim {
     /// The branch and the base are saved before either is used, and never change.
-    fn take(shift: &Shift, id: &str) -> Result<Option<(Self, Ledger)>, Setback> {
+    fn take(shift: &Shift, history: &History, id: &str) -> Result<Option<(Self, Ledger)>, Setback> {
         let Shift { home, repo, options, .. } = shift;
         let take = |cards: &mut Cards| -> Result<_, Setback> {
             let mut card = state::card(cards, id)?.clone();
@@ -171,13 +174,13 @@ impl Claim {
             if !Assignment::copy(home, id).exists() {
                 assignment.keep(home, id)?;
             }
-            let history = repo.history();
             let from = options.runner.base.as_deref().unwrap_or("HEAD");
-            let base = card.base_sha.clone();
-            let base =
-                base.map_or_else(|| start::commit(repo, &history, from, cards, &card), Ok)?;
+            let base = match &card.base_sha {
+                Some(base) => start::resolve(history, base)?,
+                None => start::commit(repo, history, from, cards, &card)?,
+            };
             let branch = card.branch.clone();
-            let branch = branch.map_or_else(|| start::free_branch(home, &history, id), Ok)?;
+            let branch = branch.map_or_else(|| start::free_branch(home, history, id), Ok)?;
 
             (card.branch, card.base_sha) = (Some(branch.clone()), Some(base.clone()));
             let session = ledger.tally().session.clone();

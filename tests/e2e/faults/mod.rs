@@ -1,5 +1,5 @@
 //! The three promises, when tribe's own processes die and when the machine misbehaves.
 
-mod crash_points;
+pub mod crash_points;
 mod machine;
 mod privacy;

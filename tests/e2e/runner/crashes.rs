@@ -1,31 +1,15 @@
 //! The runner dies at each point where it can, and the watchdog relaunches it.
 
 use super::scene::{Campaign, WORK, tasks};
-use crate::harness::{Outcome, read_lines};
-
-/// Calls `check` after a crash at each point in turn, and after a run with none.
-fn at_every_point(turns: &[&str], options: &str, check: impl Fn(&Campaign, Outcome)) {
-    for point in 1.. {
-        let campaign = Campaign::new();
-        campaign.add("a", 2, "", turns);
-        let passed = campaign.join("points");
-        let launch = campaign.launcher("supervise", format!("--executor executor {options}"));
-        let ended =
-            launch.env("TRIBE_CRASH_AT", format!("runner:{point}:{}", passed.display())).run();
-        let crashed_at = read_lines(&passed).into_iter().nth(point - 1);
-        eprintln!("point {point}: {crashed_at:?}");
-        check(&campaign, ended);
-        campaign.tether().assert_released();
-        if crashed_at.is_none() {
-            return assert!(point > 8, "there are too few crash points");
-        }
-    }
-}
+use crate::faults::crash_points::at_each_point;
+use crate::harness::Containment;
 
 #[test]
 fn a_card_ships_with_each_task_once() {
-    at_every_point(&[WORK], "--setup true --check true", |campaign, ended| {
-        ended.exits(0);
+    at_each_point("runner", Containment::Subreaper, 10, |sandbox| {
+        let campaign = Campaign::within(sandbox);
+        campaign.add("a", 2, "", &[WORK]);
+        campaign.launch("--setup true --check true").exits(0);
         assert_eq!(campaign.subjects("a"), tasks(2));
         assert_eq!(campaign.worktree("a").porcelain(), "");
     });
@@ -33,13 +17,13 @@ fn a_card_ships_with_each_task_once() {
 
 #[test]
 fn a_card_escalates_once_and_never_passes_the_cap() {
-    at_every_point(&["false"], "--max-attempts 2", |campaign, ended| {
-        ended.exits(10);
+    at_each_point("runner", Containment::Cgroup, 10, |sandbox| {
+        let campaign = Campaign::within(sandbox);
+        campaign.add("a", 2, "", &["false"]);
+        campaign.launch("--max-attempts 2").exits(10);
         assert!(campaign.turns().len() <= 2 && campaign.closings("a").len() == 2);
-        assert_eq!(
-            (campaign.statuses().as_str(), campaign.home().outbox().len()),
-            ("escalated", 1)
-        );
+        assert_eq!(campaign.statuses(), "escalated");
+        assert_eq!(campaign.home().outbox().len(), 1);
         assert!(campaign.question("a").contains("2 attempts"));
     });
 }

@@ -1,5 +1,6 @@
 //! A campaign whose executor does what the test says, and keeps each brief that it is given.
 
+use std::borrow::Borrow;
 use std::fmt::Write;
 use std::ops::Deref;
 
@@ -19,13 +20,13 @@ echo "$TRIBE_CARD" >>"$SANDBOX/turns"
 task() { git commit --quiet --allow-empty -m "Task ${1%/*}" -m "Tribe-Task: $1"; }
 . "$SANDBOX/conduct-$TRIBE_CARD""#;
 
-pub struct Campaign(Sandbox);
+pub struct Campaign<S = Sandbox>(S);
 
-impl Deref for Campaign {
+impl<S: Borrow<Sandbox>> Deref for Campaign<S> {
     type Target = Sandbox;
 
     fn deref(&self) -> &Sandbox {
-        &self.0
+        self.0.borrow()
     }
 }
 
@@ -33,11 +34,14 @@ impl Campaign {
     pub fn new() -> Self {
         Self::within(Sandbox::new())
     }
+}
 
-    pub fn within(sandbox: Sandbox) -> Self {
-        sandbox.install(fixture("executors/commit-tasks"));
-        sandbox.script("executor", EXECUTOR);
-        Self(sandbox)
+impl<S: Borrow<Sandbox>> Campaign<S> {
+    pub fn within(sandbox: S) -> Self {
+        let campaign = Self(sandbox);
+        campaign.install(fixture("executors/commit-tasks"));
+        campaign.script("executor", EXECUTOR);
+        campaign
     }
 
     /// The last turn serves for all later ones.

@@ -10,8 +10,9 @@ use super::gits::{self, GitProcess};
 use super::judge::{JudgeError, Look};
 use super::matcher::Matcher;
 use super::notes::Notebook;
-use crate::git::{self, Repo};
+use crate::git::{self, Commit, Repo};
 use crate::home::Home;
+use crate::home::cards::CardStatus;
 use crate::home::file::{self, FileError};
 use crate::home::pause_record::Request;
 use crate::refusal::Refusal;
@@ -23,15 +24,19 @@ const ALREADY_THERE_DEPTH: usize = 200;
 #[derive(Clone, Debug)]
 pub struct Armed {
     pub replaced: Option<Request>,
-    pub already_there: Option<AlreadyThere>,
+    pub doubts: Vec<Doubt>,
 }
 
-/// A commit from before the request that would have been its signal.
+/// A reason to think that a request will not do what was meant.
 #[derive(Clone, Debug)]
-pub struct AlreadyThere {
-    pub sha: String,
-    pub subject: String,
-    pub branch: String,
+pub enum Doubt {
+    /// A commit from before the request would have been its signal.
+    AlreadyThere {
+        commit: Commit,
+        branch: String,
+    },
+    CardHasShipped(String),
+    NoSuchBranch(String),
 }
 
 /// Refuses a request that could never fire.
@@ -80,8 +85,18 @@ pub fn arm(
         }
     })?;
     let _ = discard_baselines(home, Some(&baseline));
-    let already_there = already_there(home, repo, &baseline).ok().flatten();
-    Ok(Armed { replaced, already_there })
+    let has_shipped =
+        |id: &String| baseline.cards.get(id).is_some_and(|card| card.status == CardStatus::Shipped);
+    let doubts = [
+        already_there(home, repo, &baseline).ok().flatten(),
+        request.card.clone().filter(has_shipped).map(Doubt::CardHasShipped),
+        request
+            .branch
+            .clone()
+            .filter(|name| !baseline.tips.contains_key(name))
+            .map(Doubt::NoSuchBranch),
+    ];
+    Ok(Armed { replaced, doubts: doubts.into_iter().flatten().collect() })
 }
 
 /// Removes the request. Gits that are held at the gate go on.
@@ -173,7 +188,7 @@ fn already_there(
     home: &Home,
     repo: &Repo,
     baseline: &Baseline,
-) -> Result<Option<AlreadyThere>, JudgeError> {
+) -> Result<Option<Doubt>, JudgeError> {
     let matcher = Matcher::new(&baseline.request)?;
     if !matcher.names_a_milestone() {
         return Ok(None);
@@ -182,9 +197,8 @@ fn already_there(
     for branch in look.branches.iter().filter(|branch| branch.is_watched) {
         let Some(tip) = baseline.tips.get(&branch.name) else { continue };
         let recent = look.recent(tip, ALREADY_THERE_DEPTH, branch.base.iter())?;
-        if let Some(commit) = recent.iter().find(|commit| matcher.matches(&commit.message)) {
-            let (sha, subject) = (commit.sha.clone(), commit.subject().to_owned());
-            return Ok(Some(AlreadyThere { sha, subject, branch: branch.name.clone() }));
+        if let Some(commit) = recent.into_iter().find(|commit| matcher.matches(&commit.message)) {
+            return Ok(Some(Doubt::AlreadyThere { commit, branch: branch.name.clone() }));
         }
     }
     Ok(None)

@@ -16,7 +16,7 @@ mod snapshot;
 mod watcher;
 mod witness;
 
-pub use arming::{AlreadyThere, Armed, arm, disarm, prepare_launch, validate};
+pub use arming::{Armed, Doubt, arm, disarm, prepare_launch, validate};
 pub use gate::{VARIABLE as GATE_VARIABLE, gate_parameters};
 pub use gits::writing_gits;
 pub use judge::{JudgeError, judge};

@@ -56,12 +56,12 @@ pub fn environment(
     ];
     changes.extend(launch.path.iter().map(|path| ("PATH", Some(path.into()))));
     changes.extend(launch.options.env.iter().map(|(name, value)| (&**name, Some(value.into()))));
-    if let Some(repo) = repo {
-        let given = changes.iter().rfind(|(name, _)| *name == pause::GATE_VARIABLE);
-        let given = given.map_or_else(|| std::env::var_os(pause::GATE_VARIABLE), |it| it.1.clone());
-        let parameters = pause::gate_parameters(home, repo, given.as_deref());
-        changes.push((pause::GATE_VARIABLE, Some(parameters)));
-    }
+    let given = changes.iter().rfind(|(name, _)| *name == pause::GATE_VARIABLE);
+    let given = given.map_or_else(|| std::env::var_os(pause::GATE_VARIABLE), |it| it.1.clone());
+    // The runner's first step may be `git init`.
+    let common_dir = repo.map_or_else(|| launch.repo.join(".git"), |it| it.common_dir().into());
+    let parameters = pause::gate_parameters(home, &common_dir, given.as_deref());
+    changes.push((pause::GATE_VARIABLE, Some(parameters)));
     changes.into_iter().map(|(name, value)| (name.into(), value)).collect()
 }
 

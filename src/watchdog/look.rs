@@ -14,6 +14,7 @@ use super::verdict::{Remains, Verdict, verdict};
 use super::watch::Watchdog;
 use super::{budget, commits, invocation, logs, notices};
 use crate::clock::Time;
+use crate::git::Repo;
 use crate::home::Home;
 use crate::home::cards::Cards;
 use crate::home::launch::Launch;
@@ -44,6 +45,10 @@ impl Watchdog<'_> {
         // First, so that all that it did before it ended is seen below.
         let has_exited = self.slate.phase() == Phase::Running && self.runner_has_gone();
         let is_asked = self.note_request() || self.errand == Errand::Stop;
+        if self.repo.is_none() {
+            // The runner may have run `git init`.
+            self.repo = Repo::discover(&self.launch.repo).ok().flatten();
+        }
         if self.judge() {
             self.apply(Input::Pause(PauseReason::PauseRequested));
         } else if is_told_to_stop && !is_asked {

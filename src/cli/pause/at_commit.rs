@@ -13,11 +13,12 @@ use crate::home::outbox::wake_watchdog;
 use crate::home::outcome::{ExitCode, Outcome};
 use crate::home::pause_record::{Pause, PauseRecord, Request};
 use crate::home::status::{State, Status};
+use crate::pause::{self, Doubt};
 use crate::refusal::Refusal;
 use crate::text::{printable, short_sha};
 use crate::tree::foreign::campaign_tree;
+use crate::view;
 use crate::watchdog::{self, Errand, Order, detach};
-use crate::{pause, view};
 
 /// For `status.json` to catch up. The request is in force whether or not it does.
 const ACKNOWLEDGEMENT_PATIENCE: Duration = Duration::from_secs(2);
@@ -46,18 +47,28 @@ pub fn run(request: &Request, wait: bool, selection: &Selection) -> Result<ExitC
     if !is_watched {
         print::line("Nothing is running, so it applies to the next launch.");
     }
-    if let Some(there) = armed.already_there {
-        let (sha, subject) = (short_sha(&there.sha), printable(&there.subject));
-        print::warning(format_args!(
-            "{sha} ({subject}) on {} matches already, and only a later commit counts; \
-             to stop at once, run `tribe pause now`",
-            there.branch
-        ));
-    }
+    armed.doubts.into_iter().map(describe).for_each(print::warning);
     if tree.is_foreign() && is_watched {
         print::warning("tribe did not launch this runner, so a commit may slip past the pause");
     }
     if wait { see_it_land(home, folder, request) } else { Ok(ExitCode::Done) }
+}
+
+fn describe(doubt: Doubt) -> String {
+    match doubt {
+        Doubt::AlreadyThere { commit, branch } => format!(
+            "{} ({}) on {branch} matches already, and only a later commit counts; \
+             to stop at once, run `tribe pause now`",
+            short_sha(&commit.sha),
+            printable(commit.subject())
+        ),
+        Doubt::CardHasShipped(id) => {
+            format!("card {} has shipped, so no commit will come unless it is reset", printable(id))
+        }
+        Doubt::NoSuchBranch(name) => {
+            format!("there is no branch {name} yet, and no other is watched; check the name")
+        }
+    }
 }
 
 pub fn cancel(selection: &Selection) -> Result<ExitCode, Refusal> {

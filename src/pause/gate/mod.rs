@@ -21,7 +21,6 @@ pub use config::VARIABLE;
 pub(super) use hold::is_holding;
 pub use hook::run;
 
-use crate::git::Repo;
 use crate::home::Home;
 use crate::home::file::{self, FileError};
 use crate::refusal::{OrRefuse, Refusal};
@@ -57,8 +56,8 @@ const HOOKS: [&str; 21] = [
 const ARMING_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The runner's `GIT_CONFIG_PARAMETERS`.
-pub fn gate_parameters(home: &Home, repo: &Repo, inherited: Option<&OsStr>) -> OsString {
-    config::with_gate(inherited, repo.common_dir(), &config_file(home))
+pub fn gate_parameters(home: &Home, common_dir: &Path, inherited: Option<&OsStr>) -> OsString {
+    config::with_gate(inherited, common_dir, &config_file(home))
 }
 
 /// From now on, each git that the campaign starts runs the gate.

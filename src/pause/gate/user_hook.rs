@@ -1,5 +1,6 @@
 //! Running the hook that git would have run, were the gate not in its place.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -7,6 +8,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use platform::{Pid, process};
 
 use super::config;
 
@@ -24,12 +27,20 @@ impl<'a> UserHook<'a> {
     /// Asks git, in the folder and the environment that it gave us less the gate's own entries, so
     /// that the user's `core.hooksPath` is honoured wherever it was set.
     pub fn find(name: &str, arguments: &'a [OsString], gate_config: &Path) -> io::Result<Self> {
-        let parameters = std::env::var_os(config::VARIABLE);
+        let parameters = env::var_os(config::VARIABLE);
         let parameters = parameters.and_then(|all| config::without_gate(&all, gate_config));
         let hook = Self { path: None, arguments, parameters };
 
         let mut lookup = hook.ungated("git");
         lookup.args(["rev-parse", "--git-path", "hooks"]);
+        // `git worktree add` finds this hook where it stands, and then runs it in the new worktree.
+        let callers_folder = Pid::parent().filter(|_| name == "post-checkout");
+        let callers_folder = callers_folder.and_then(process::working_directory);
+        let callers_folder =
+            callers_folder.filter(|it| env::current_dir().is_ok_and(|here| here != *it));
+        if let Some(folder) = &callers_folder {
+            lookup.current_dir(folder);
+        }
         let answer = platform::subprocess::run(&mut lookup, &[], LOOKUP_DEADLINE)?;
         let Some(folder) = answer.stdout.strip_suffix(b"\n").filter(|_| answer.status.success())
         else {
@@ -37,7 +48,7 @@ impl<'a> UserHook<'a> {
                 String::from_utf8_lossy(&answer.stderr).trim().to_owned(),
             ));
         };
-        let path = Path::new(OsStr::from_bytes(folder)).join(name);
+        let path = callers_folder.unwrap_or_default().join(OsStr::from_bytes(folder)).join(name);
         // A wrapper that sets `core.hooksPath` to what it read earlier would have us run ourselves.
         let is_the_gate = gate_config.parent().is_some_and(|gate| path.starts_with(gate));
         let is_runnable = !is_the_gate && platform::machine::may_execute(&path);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{OVERRUN, late_subjects};
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, fixture};
 
 const WORKTREES: &str = "for card in A B C; do git worktree add -qb work/$card ../$card; done";
 
@@ -91,6 +91,49 @@ fn the_first_match_stops_all_three_and_the_rest_is_listed(sandbox: Sandbox) {
     let b = worktrees.iter().find(|worktree| worktree["card"] == "B").unwrap();
     assert_eq!(b["porcelain"], sandbox.repo_at("B").porcelain());
     assert!(b["savedAs"].is_string());
+}
+
+#[test]
+fn the_built_in_runners_three_cards_stop_together_and_resume_with_each_task_once() {
+    let sandbox = Sandbox::new();
+    sandbox.install(fixture("executors/commit-tasks"));
+    let plan: String = (1..=6).map(|task| format!("## Task {task}: step {task}\n")).collect();
+    sandbox.write("plan.md", plan);
+    for id in ["A", "B", "C"] {
+        sandbox.tribe(["add", "../plan.md", "--id", id]).exits(0);
+    }
+    sandbox.script("executor", ": >\"$SANDBOX/$TRIBE_CARD\"; await go; exec commit-tasks");
+    sandbox.supervise("--detach --max-concurrent 3 --executor executor").exits(0);
+    ["A", "B", "C"].into_iter().for_each(|id| sandbox.reached(id));
+    sandbox.arm("after-task 3");
+    sandbox.go();
+
+    let record = sandbox.paused();
+    assert_eq!(record["signal"]["subject"], "Task 3");
+    let done = |id| sandbox.repo().subjects(&format!("main..tribe/default/{id}"));
+    let late = record["lateCommits"].as_array().unwrap();
+    for id in ["A", "B", "C"] {
+        // A rival's third task may have passed the gate just before the signal landed.
+        let is_listed = |commit: &Value| commit["card"] == id && commit["subject"] == "Task 3";
+        let has_a_third = is_listed(&record["signal"]) || late.iter().any(is_listed);
+        assert_eq!(done(id).len().max(2), 2 + usize::from(has_a_third), "{id}: {record:#}");
+    }
+    assert_eq!(sandbox.locks(), [""; 0]);
+
+    sandbox.tribe("resume").exits(0);
+    for id in ["A", "B", "C"] {
+        assert_eq!(done(id), (1..=6).map(|task| format!("Task {task}")).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_card_that_has_shipped_and_a_branch_that_is_missing_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    write_cards(&sandbox, &json!({"A": {"status": "running"}, "B": {"status": "shipped"}}));
+    sandbox.start_committer("", "");
+    sandbox.tribe("pause next-task --card A --branch main").exits(0).never_says("warning");
+    sandbox.tribe("pause next-task --card B").exits(0).says("B has shipped");
+    sandbox.tribe("pause next-task --branch mian").exits(0).says("no branch mian");
 }
 
 #[test]

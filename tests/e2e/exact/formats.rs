@@ -11,7 +11,10 @@ fn pauses_exactly(sandbox: &Sandbox, worktree: &str, before: &str) {
         git update-ref HEAD $(git commit-tree -p HEAD -m Signal -m 'Tribe-Task: 2/3' HEAD^{{tree}})
         {OVERRUN}"
     );
-    sandbox.start_committer(&format!("commit first 'Tribe-Task: 1/3'\n{before}"), &after);
+    sandbox.start_committer(
+        &format!("[ -e .git ] || git init -q\ncommit first 'Tribe-Task: 1/3'\n{before}"),
+        &after,
+    );
     sandbox.arm("next-task");
     sandbox.go_until_held();
     sandbox.release_watchdog();
@@ -81,6 +84,22 @@ fn on_an_unborn_branch() {
     sandbox.init_repo("repo", "");
     sandbox.pauses_at_signal("", "next-commit", "commit Signal");
     assert_eq!(sandbox.repo().subjects("HEAD"), ["Signal"]);
+}
+
+#[test]
+fn in_a_repository_that_the_campaign_itself_began() {
+    pauses_exactly(&Sandbox::without_repo(), "repo", "");
+}
+
+#[test]
+fn in_a_worktree_of_a_bare_repository() {
+    let mut sandbox = Sandbox::without_repo();
+    let source = sandbox.init_repo("source", "");
+    source.commit("Start");
+    source.git("clone --bare . ../bare.git");
+    sandbox.repo_at("bare.git").git("worktree add ../repo main");
+    sandbox.set_env("TRIBE_CAMPAIGN_HOME", sandbox.home().path());
+    pauses_exactly(&sandbox, "repo", "");
 }
 
 #[test]

@@ -87,6 +87,16 @@ fn failing_hooks_under_hooks_path_still_refuse() {
 }
 
 #[test]
+fn a_new_worktree_gets_the_hook_of_the_one_that_added_it() {
+    let set_up = |sandbox: &Sandbox| {
+        sandbox.repo().git("config core.hooksPath untracked");
+        sandbox.executable("repo/untracked/post-checkout", LOGGER);
+    };
+    let log = same_armed_or_not(set_up, "git worktree add -q ../linked");
+    assert!(log.contains("in /linked"), "{log}");
+}
+
+#[test]
 fn a_submodule_keeps_its_own_hooks() {
     let set_up = |sandbox: &Sandbox| {
         sandbox.init_repo("library", "").commit("Library");

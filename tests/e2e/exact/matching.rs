@@ -180,6 +180,22 @@ fn plumbing_counts_even_on_a_new_branch() {
     the_gate_alone_stops_after("", after);
 }
 
+#[test]
+fn a_series_of_patches_stops_at_the_signal_and_can_be_continued() {
+    let sandbox = Sandbox::new();
+    let before = format!(
+        "git checkout -q --detach; {SIGNAL}; commit next
+        git format-patch -q -o ../patches main; git checkout -q main"
+    );
+    sandbox.start_committer(&before, "git am -q ../patches/*");
+    sandbox.arm(TRAILER);
+    sandbox.go_until_held();
+    sandbox.release_watchdog();
+    assert_eq!(sandbox.paused_at("Signal")["worktrees"][0]["operation"], "am");
+    sandbox.repo().git("am --continue");
+    assert_eq!(sandbox.repo().subjects("HEAD"), ["Start", "Signal", "next"]);
+}
+
 const UNGATED: &str = r#"ungated() { env -i PATH="$PATH" HOME="$HOME" git "$@"; }"#;
 
 #[test]

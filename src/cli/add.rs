@@ -6,8 +6,9 @@ use super::choose::{Intent, Selection};
 use super::print;
 use crate::home::Home;
 use crate::home::cards::CardStatus;
+use crate::home::launch::Launch;
 use crate::home::outcome::ExitCode;
-use crate::home::status::Status;
+use crate::home::status::{State, Status};
 use crate::refusal::Refusal;
 use crate::runner::{self, Added, Draft, Placement};
 use crate::text::{clipped, count, printable};
@@ -57,14 +58,22 @@ pub fn add(draft: &Draft, placement: &Placement, selection: &Selection) -> Resul
     Ok(home)
 }
 
+/// Whether the home's last launch was of the built-in runner.
+pub fn runs_cards(home: &Home) -> bool {
+    Launch::read(home).is_ok_and(|launch| launch.is_some_and(|it| it.is_built_in()))
+}
+
 /// How a card that has just become ready gets worked on.
 pub fn what_next(home: &Home) -> String {
-    let status = Status::read(home).ok().flatten();
-    let is_between_launches = |status: &Status| status.next_wake_at.is_some();
+    let status = Status::read(home).ok().flatten().filter(|_| runs_cards(home));
+    let is_about_to_launch = |state| match state {
+        State::Starting | State::QuotaWait | State::OverloadBackoff => true,
+        State::RunnerRunning | State::Stopping | State::Terminal => false,
+    };
     match status {
         _ if runner::has_live_runner(home) => "The running campaign will take it up.".to_owned(),
-        Some(status) if home.watchdog().is_some() && is_between_launches(&status) => {
-            "The campaign will take it up after its wait.".to_owned()
+        Some(status) if home.watchdog().is_some() && is_about_to_launch(status.state) => {
+            "The campaign will take it up at its next launch.".to_owned()
         }
         Some(_) => format!("To carry on: {}", home.command("resume")),
         None => format!("To start: {}", home.command("supervise")),

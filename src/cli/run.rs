@@ -1,9 +1,10 @@
 //! `tribe run`
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::choose::Selection;
-use super::{add, supervise};
+use super::{add, print, supervise, wait};
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
 use crate::runner::{self, Draft, Placement};
@@ -27,11 +28,12 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     runner::base(&runner::repository(&selection.workplace()?.folder)?, &flags.options)?;
     runner::check_executor(&flags.options)?;
     let home = add::add(&draft, &placement, selection)?;
-    if runner::has_live_runner(&home) && !flags.once {
-        super::print::line(format_args!("{} It keeps its own options.", add::what_next(&home)));
-        return Ok(ExitCode::Done);
+    if flags.once || home.watchdog().is_none() || !add::runs_cards(&home) {
+        return supervise::launch(selection, flags, None);
     }
-    supervise::launch(selection, flags, None)
+    print::line(add::what_next(&home));
+    print::warning("it keeps the options that it was launched with, such as --agent and --check");
+    if flags.detach { Ok(ExitCode::Done) } else { wait::for_the_end(&home, Duration::MAX) }
 }
 
 /// A mistyped file name must not be handed to an agent as its goal.

@@ -24,8 +24,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
-    let home = &selection.choose(Intent::Read)?.home;
-    let (begun, limit) = (Instant::now(), args.timeout.map_or(Duration::MAX, |span| span.0));
+    let limit = args.timeout.map_or(Duration::MAX, |span| span.0);
+    for_the_end(&selection.choose(Intent::Read)?.home, limit)
+}
+
+pub fn for_the_end(home: &Home, limit: Duration) -> Result<ExitCode, Refusal> {
+    let begun = Instant::now();
     let code = loop {
         let watchdog = home.watchdog();
         if watchdog.is_none()

@@ -68,6 +68,9 @@ impl Cleaning {
     /// What git refuses to remove is kept, with git's reason.
     pub fn carry_out(&mut self) -> Result<(), Refusal> {
         if let Some(repo) = &self.repo {
+            for (id, _) in Cards::read(&self.home)?.unwrap_or_default().in_order() {
+                Checkout::forget(&self.home, repo, id);
+            }
             for item in self.items.iter_mut().filter(|item| item.kept_because.is_none()) {
                 let removed = remove(&self.home, repo, &item.thing);
                 item.kept_because = removed.err().map(|error| error.to_string());
@@ -181,10 +184,16 @@ impl<'a> Mainline<'a> {
         if !self.tips.is_empty() && self.history.commits(commit, &self.tips)?.is_empty() {
             return Ok(true);
         }
+        // Commits that add up to no change would pass for merged into anything.
+        let changes_a_file = |tip: &Sha| {
+            let diff = ["diff", "--quiet", "--no-ext-diff", &format!("{tip}...{commit}"), "--"];
+            matches!(self.repo.git().args(diff).text_if_found(), Ok(None))
+        };
         Ok(self.tips.iter().any(|tip| {
             let tree = self.history.latest(tip, 1).ok().and_then(|mut it| it.pop());
             let merged = start::merge(self.repo, tip, commit);
             matches!((merged, tree), (Ok(Merge::Tree(merged)), Some(it)) if merged == it.tree)
+                && changes_a_file(tip)
         }))
     }
 }

@@ -59,12 +59,7 @@ pub fn base(repo: &Repo, options: &Options) -> Result<String, Refusal> {
 }
 
 pub fn check_executor(options: &Options) -> Result<(), Refusal> {
-    let runner = &options.runner;
-    if runner.executor.is_some() && !runner.agent_args.is_empty() {
-        let cause = "--agent-arg has no effect with --executor";
-        return Err(Refusal::new(cause, "put the argument in the executor's command line"));
-    }
-    let program = Executor::of(runner).program();
+    let program = Executor::of(&options.runner).program();
     let own_path = options.env.iter().rfind(|(name, _)| name == "PATH");
     let path = own_path.map(|(_, path)| path.into()).or_else(|| std::env::var_os("PATH"));
     if std::env::split_paths(&path.unwrap_or_default()).any(|it| it.join(program).is_file()) {

@@ -22,7 +22,7 @@ use crate::git::progress::Progress;
 use crate::git::{GitError, History, Sha};
 use crate::home::cards::{Card, CardStatus, Cards};
 use crate::refusal::Refusal;
-use crate::{queue, waits};
+use crate::{pause, queue, waits};
 
 /// An error is one that no other card could get past either.
 pub fn work(shift: &Shift, id: &str, slot: Slot) -> Result<(), Refusal> {
@@ -142,8 +142,11 @@ impl<'a> Work<'a> {
 
     /// What each of the card's commands is given.
     fn environment(&self) -> Environment {
-        let mut environment =
-            vec![("TRIBE_CARD".into(), Some(self.id.into())), ("PATH".into(), path_with_tribe())];
+        let mut environment = vec![
+            ("TRIBE_CARD".into(), Some(self.id.into())),
+            ("PATH".into(), path_with_tribe()),
+            (pause::GATE_VARIABLE.into(), Some(git_settings())),
+        ];
         // The first keeps Claude Code from starting, and the rest would aim git at the owner's
         // checkout if tribe was started from a hook.
         let inherited = ["CLAUDECODE", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
@@ -194,6 +197,17 @@ impl Claim {
         };
         state::update(home, |cards| Ok(take(cards)))?
     }
+}
+
+/// The housekeeping that git detaches after a commit would pass for a job of the agent's, and be
+/// waited for or killed half way. The owner's next commit runs it.
+fn git_settings() -> OsString {
+    let mut settings = OsString::from("'maintenance.auto'='false'");
+    if let Some(inherited) = std::env::var_os(pause::GATE_VARIABLE).filter(|it| !it.is_empty()) {
+        settings.push(" ");
+        settings.push(inherited);
+    }
+    settings
 }
 
 /// The brief tells the agent to run `tribe waiting`.

@@ -87,6 +87,20 @@ fn cards_added_at_once_to_a_live_campaign_are_all_taken_up() {
     assert_eq!(campaign.turns().len(), 9);
 }
 
+#[test]
+fn run_joins_a_live_campaign_and_ends_with_it() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &["await go; commit-tasks"]);
+    campaign.conduct("b", &["false"]);
+    campaign.start("");
+    campaign.wait_for_turns(1);
+    let run = campaign.launcher("run", "../a.md --id b --executor true").spawn();
+    run.wait_for_output("keeps the options");
+    campaign.write("go", "");
+    run.finish().exits(10);
+    assert_eq!(campaign.outcomes("b"), "failed failed failed");
+}
+
 fn by_hand(campaign: &Campaign, sequence: &[&str], cards: Value) {
     let state =
         json!({"v": 1, "campaign": "night", "sequence": sequence, "cards": cards, "mine": 7});

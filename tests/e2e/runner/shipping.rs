@@ -106,6 +106,18 @@ fn cards_start_from_the_branch_at_launch_wherever_the_owner_goes() {
 }
 
 #[test]
+fn the_owners_checkout_hook_runs_in_each_worktree() {
+    let campaign = Campaign::new();
+    let hook = "#!/bin/sh\nbasename \"$PWD\" >>\"$SANDBOX/hooked\"";
+    campaign.executable("repo/.git/hooks/post-checkout", hook);
+    ["a", "b", "c"].iter().for_each(|id| campaign.add(id, 1, "", &[WORK]));
+    campaign.launch("--max-concurrent 3").exits(0);
+    let mut hooked = read_lines(campaign.join("hooked"));
+    hooked.sort();
+    assert_eq!(hooked, ["a", "b", "c"]);
+}
+
+#[test]
 fn a_branch_that_was_there_before_is_not_taken_over() {
     let campaign = Campaign::new();
     campaign.repo().git("branch tribe/default/a");

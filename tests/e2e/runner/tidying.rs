@@ -34,13 +34,13 @@ fn neither_touches_a_campaign_at_work() {
     campaign.add("a", 1, "", &["sleep 60"]);
     campaign.start("");
     campaign.wait_for_turns(1);
-    for _with_and_without_a_watchdog in 0..2 {
+    let both_refuse = || {
         campaign.tribe("reset-card --card a").refuses("being worked on");
         campaign.tribe("clean").refuses("still running");
-        if campaign.tribe("status --json").json()["condition"] == "running" {
-            campaign.kill_watchdog_and_runner();
-        }
-    }
+    };
+    both_refuse();
+    campaign.kill_watchdog_and_runner();
+    both_refuse();
     campaign.tribe("pause now").exits(0);
 }
 
@@ -70,6 +70,7 @@ fn clean_removes_what_is_merged_and_keeps_and_lists_the_rest() {
     repo.git("merge tribe/default/dirty");
     repo.git("merge --squash tribe/default/squashed");
     repo.commit("Squashed");
+    std::fs::remove_dir_all(campaign.worktree("squashed").path()).unwrap();
     campaign.worktree("dirty").write("notes.txt", "mine");
 
     let before = refs(&campaign, "refs");
@@ -96,13 +97,14 @@ fn clean_removes_what_is_merged_and_keeps_and_lists_the_rest() {
 }
 
 #[test]
-fn a_branch_is_not_merged_just_because_its_owner_has_it_checked_out() {
+fn a_branch_is_not_merged_for_being_checked_out_or_for_changing_no_file() {
     let campaign = Campaign::new();
     campaign.add("a", 1, "", &[WORK]);
+    campaign.add("b", 1, "", &["task 1/1"]);
     campaign.launch("").exits(0);
     campaign.repo().git("switch --detach tribe/default/a");
     campaign.tribe("clean").exits(0);
-    assert_eq!(campaign.subjects("a"), tasks(1));
+    assert_eq!([campaign.subjects("a"), campaign.subjects("b")], [tasks(1), tasks(1)]);
 }
 
 #[test]

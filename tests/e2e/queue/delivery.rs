@@ -1,6 +1,6 @@
 //! Pushing, and opening pull requests.
 
-use super::fake::{REPO, State};
+use super::fake::{REPO, Request, State};
 use super::scene::{DELIVERED, NEEDS_HUMAN, READY, Scene};
 use crate::harness::{Repo, wait_for_file, wait_until};
 
@@ -24,8 +24,9 @@ fn a_shipped_issue_becomes_one_pull_request_and_nothing_is_merged() {
     assert_eq!([remote(&scene).git("rev-parse main"), scene.sandbox.repo().head()], [&*start; 2]);
 
     scene.github.state().issue(1).labels = vec![READY.into()];
+    let writes = scene.requests(Request::is_write);
     scene.drain("").exits(0);
-    assert_eq!((scene.sessions().len(), scene.closed_by_pulls().len()), (1, 1));
+    assert_eq!((scene.sessions().len(), scene.requests(Request::is_write)), (1, writes));
 }
 
 #[test]

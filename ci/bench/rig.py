@@ -81,6 +81,12 @@ def median_milliseconds(action, runs):
     return statistics.median(milliseconds(action) for _ in range(runs))
 
 
+def switches(pids):
+    threads = [status for pid in pids for status in Path(f"/proc/{pid}/task").glob("*/status")]
+    kinds = ("voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
+    return sum(proc_field(thread, kind) for thread in threads for kind in kinds)
+
+
 def proc_field(path, name):
     """A number from a file of `Name: value` lines under /proc."""
     lines = Path(path).read_text().splitlines()

@@ -1,7 +1,7 @@
 //! Sleeping until a descriptor is readable.
 
 use std::os::fd::BorrowedFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -14,14 +14,15 @@ pub fn wait<'fd>(sources: impl IntoIterator<Item = BorrowedFd<'fd>>, at_most: Du
 
 /// Sleeps, and says whether whoever reads `output` has gone. It wakes early if so.
 pub fn reader_leaves_within(output: BorrowedFd, at_most: Duration) -> bool {
-    let mut sources = [PollFd::new(output, PollFlags::empty())];
+    let (begun, mut sources) = (Instant::now(), [PollFd::new(output, PollFlags::POLLHUP)]);
     wait_for(&mut sources, at_most);
-    let seen = sources[0].revents().unwrap_or(PollFlags::empty());
-    // macOS cannot poll a device, and says so at once.
-    if seen.contains(PollFlags::POLLNVAL) {
-        std::thread::sleep(at_most);
+    let gone = PollFlags::POLLERR | PollFlags::POLLHUP;
+    let has_gone = sources[0].revents().is_some_and(|seen| seen.intersects(gone));
+    if !has_gone {
+        // macOS cannot poll a device, and says so at once.
+        std::thread::sleep(at_most.saturating_sub(begun.elapsed()));
     }
-    seen.intersects(PollFlags::POLLERR | PollFlags::POLLHUP)
+    has_gone
 }
 
 pub(crate) fn wait_for(sources: &mut [PollFd], at_most: Duration) {

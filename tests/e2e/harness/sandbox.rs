@@ -138,6 +138,12 @@ impl Sandbox {
         self.cgroup.iter().flat_map(Cgroup::descendants).collect()
     }
 
+    pub fn forbid_new_cgroups(&self) {
+        if let Some(cgroup) = &self.cgroup {
+            fs::write(cgroup.path().join("cgroup.max.descendants"), "0").unwrap();
+        }
+    }
+
     /// Whether anything that the test started still runs, tribe included; `None` without a cgroup.
     pub fn populated(&self) -> Option<bool> {
         self.cgroup.as_ref().map(Cgroup::populated)

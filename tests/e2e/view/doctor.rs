@@ -20,10 +20,12 @@ fn doctor_names_the_containment_that_a_launch_gets() {
 
 #[test]
 fn doctor_says_why_there_is_no_cgroup_and_how_to_get_one() {
-    if !nix::unistd::geteuid().is_root() || !Containment::Subreaper.testable() {
+    if !Containment::Subreaper.testable() {
         return;
     }
     let Some(sandbox) = Sandbox::new().for_ordinary_user() else { return };
+    // Where this user has been given a cgroup, the sandbox's is closed to new ones.
+    sandbox.forbid_new_cgroups();
     let report = assert_doctor_predicts_the_containment(&sandbox);
     assert_eq!(report["containment"], "subreaper");
     sandbox

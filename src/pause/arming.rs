@@ -14,6 +14,7 @@ use crate::git::{self, Commit, Repo};
 use crate::home::Home;
 use crate::home::cards::CardStatus;
 use crate::home::file::{self, FileError};
+use crate::home::launch::Launch;
 use crate::home::pause_record::Request;
 use crate::refusal::Refusal;
 
@@ -154,11 +155,15 @@ fn save_baseline(
         claimed.extend(Notebook::of(home, &earlier).read().unwrap_or_default().cursors.into_keys());
         claimed.extend(earlier.claimed);
     }
-    let origin = match file::read(&Origin::file(home)) {
+    let mut origin = match file::read(&Origin::file(home)) {
         Ok(Some(origin)) => origin,
         // Tribe has not launched this campaign, or not yet.
         Ok(None) | Err(_) => Origin::observe(repo)?,
     };
+    // The built-in runner works on cards alone, even while its queue has given it none.
+    if Launch::read(home).ok().flatten().is_some_and(|launch| launch.is_built_in()) {
+        origin.launch_branch = None;
+    }
     let baseline = Baseline {
         request: request.clone(),
         repo: repo.root().to_owned(),

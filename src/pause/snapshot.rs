@@ -57,6 +57,8 @@ pub fn snapshot(home: &Home, repo: &Repo, witness: &LockWitness) -> Vec<Worktree
 /// Any other runner may work anywhere, but the built-in one never touches the owner's checkouts.
 fn worktrees_to_record(home: &Home, repo: &Repo, cards: &BTreeMap<String, Card>) -> Vec<Worktree> {
     let mut worktrees = repo.worktrees();
+    // Git lists one whose folder was deleted, until it is pruned.
+    worktrees.retain(|worktree| worktree.path.exists());
     if Launch::read(home).ok().flatten().is_some_and(|launch| launch.is_built_in()) {
         let unshipped = cards.iter().filter(|(_, card)| card.status != CardStatus::Shipped);
         let paths: Vec<_> = unshipped.map(|(id, _)| home.worktree(id)).collect();

@@ -73,6 +73,12 @@ fn a_snapshot_that_fails_is_recorded_and_the_pause_completes() {
     assert!(record["worktrees"][1]["savedAs"].is_string());
 }
 
+#[test]
+fn a_worktree_whose_folder_was_deleted_is_no_failure() {
+    let record = pause_after(&Sandbox::new(), "git worktree add -q ../gone; rm -r ../gone");
+    assert_eq!(record["worktrees"].as_array().unwrap().len(), 1, "{record:#}");
+}
+
 under_each_containment!(the_lock_of_a_git_that_was_killed_does_not_break_the_resume);
 fn the_lock_of_a_git_that_was_killed_does_not_break_the_resume(sandbox: Sandbox) {
     let hook = "#!/bin/sh\n[ -e \"$SANDBOX/go\" ] && exit\n: >\"$SANDBOX/ready\"; exec sleep 60";

@@ -82,6 +82,21 @@ fn commit_all_leaves_no_stale_index(sandbox: Sandbox) {
     assert!(record["worktrees"][0]["savedAs"].is_null());
 }
 
+under_each_containment!(a_git_that_has_moved_the_branch_is_let_write_its_index);
+fn a_git_that_has_moved_the_branch_is_let_write_its_index(sandbox: Sandbox) {
+    // The delay is the fault under test.
+    let dawdle = r#"[ "$1" != committed ] || { await stopping; sleep 0.2; }"#;
+    let hook = sandbox.repo().join(".git/hooks/reference-transaction");
+    std::os::unix::fs::symlink(sandbox.script("slow-hook", dawdle), hook).unwrap();
+    sandbox.start_committer("", "echo more >>README.md; git commit -qam Signal");
+    sandbox.arm("next-commit");
+    sandbox.go();
+    sandbox.home().wait_for_event("pause_fired", 1);
+    sandbox.write("stopping", "");
+    sandbox.paused_at("Signal");
+    assert_eq!(sandbox.repo().porcelain(), "");
+}
+
 under_each_containment!(a_request_to_a_running_stream_stops_it_at_the_signal);
 fn a_request_to_a_running_stream_stops_it_at_the_signal(sandbox: Sandbox) {
     let stream = "for n in $(seq 5000); do echo $n >README.md; git commit -qam \"Task $n\"; done";

@@ -199,3 +199,16 @@ fn a_drain_that_leaves_a_write_undone_is_not_done() {
     assert_eq!(scene.labels(1), [READY, DELIVERED]);
     assert_eq!((scene.sessions().len(), scene.closed_by_pulls().len()), (1, 1));
 }
+
+#[test]
+fn the_owners_commit_does_not_fire_a_pause_while_the_queue_is_empty() {
+    let scene = Scene::new(0);
+    scene.follow("");
+    scene.sandbox.tribe("pause next-commit").exits(0);
+    scene.sandbox.repo().commit("By the owner");
+    scene.wait_for_polls(3);
+    scene.open_issue(|_| ());
+    scene.sandbox.tribe("wait").exits(12);
+    let signal = &scene.sandbox.home().status()["pause"]["signal"];
+    assert!(signal["card"].is_string(), "{signal}");
+}

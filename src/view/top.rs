@@ -110,14 +110,10 @@ impl Screen<'_> {
 }
 
 /// Deals out rows one at a time to each pane that wants more.
-fn share_out(mut room: usize, wants: Vec<usize>) -> Vec<usize> {
-    let mut shares = vec![0; wants.len()];
-    for round in 0..room {
-        for (share, _) in shares.iter_mut().zip(&wants).filter(|(_, want)| **want > round) {
-            let row = room.min(1);
-            (*share, room) = (*share + row, room - row);
-        }
-    }
+fn share_out(room: usize, wants: Vec<usize>) -> Vec<usize> {
+    let (mut shares, wants) = (vec![0; wants.len()], &wants);
+    let turns = (0..room).flat_map(|round| (0..wants.len()).filter(move |&it| wants[it] > round));
+    turns.take(room).for_each(|pane| shares[pane] += 1);
     shares
 }
 

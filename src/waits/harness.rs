@@ -9,8 +9,10 @@ use crate::home::gauges::Gauges;
 use crate::home::runs::Run;
 use crate::home::{Home, file};
 
-/// Keeps `status` quick over a huge log that no watchdog is reading.
-const LONGEST_READ: u64 = 4 << 20;
+/// These keep `status` quick. Where the watchdog is further behind than the first, only the end of
+/// the log is read until it has caught up.
+const LONGEST_READ: u64 = 1 << 20;
+const TAIL: u64 = 64 << 10;
 
 /// The log that the card's agent wrote last, in the newest run.
 pub fn session_log(home: &Home, card: &str, all_cards: &[&str]) -> Option<PathBuf> {
@@ -25,10 +27,12 @@ pub fn session_log(home: &Home, card: &str, all_cards: &[&str]) -> Option<PathBu
 
 /// Reads on from where the watchdog has come to. None if the log is no harness's.
 pub fn tasks_in(home: &Home, log: &Path, card: Option<&str>) -> Option<Vec<Job>> {
-    let earliest = log.metadata().ok()?.len().saturating_sub(LONGEST_READ);
+    let length = log.metadata().ok()?.len();
+    let earliest = length.saturating_sub(LONGEST_READ);
     let mut saved = Gauges::read(home).unwrap_or_default().readers.into_iter();
     let saved = saved.find(|reader| reader.path() == log && reader.offset() >= earliest);
-    let mut reader = saved.unwrap_or_else(|| LogReader::new(log.to_owned(), earliest));
+    let start = if earliest == 0 { 0 } else { length - TAIL };
+    let mut reader = saved.unwrap_or_else(|| LogReader::new(log.to_owned(), start));
     reader.advance(&mut Meter::default(), 2 * LONGEST_READ).ok()?;
     let job = |task: &HarnessTask| {
         Job::of_task(&task.id, &task.kind, &task.description, card)

@@ -8,6 +8,7 @@ mod exit_watch;
 pub mod inbox;
 mod lock;
 pub mod machine;
+pub mod memory;
 mod pid;
 pub mod process;
 pub mod ready;

@@ -53,6 +53,16 @@ pub fn alive(id: Identity) -> Option<Entry> {
     entry(id.pid).filter(|entry| entry.id == id && entry.is_alive())
 }
 
+/// Far cheaper than [`entry`].
+pub fn session(pid: Pid) -> Option<Pid> {
+    Pid::new(nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid.raw()))).ok()?.as_raw())
+}
+
+/// Of a process with one thread. None if the kernel cannot list them.
+pub fn children(pid: Pid) -> Option<Vec<Pid>> {
+    os::process::children(pid)
+}
+
 pub fn owner(pid: Pid) -> Option<u32> {
     os::process::owner(pid)
 }

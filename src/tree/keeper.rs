@@ -90,6 +90,7 @@ impl Keeper {
         let is_scan = self.tree.evidence() == Evidence::Scan;
         let forks = ForkWatch::open().filter(|_| is_scan);
         let (mut stop_has_begun, mut told_to_leave) = (false, false);
+        let mut is_starting = true;
         loop {
             for received in self.inbox.take() {
                 stop_has_begun |= received == Received::Wake;
@@ -121,6 +122,9 @@ impl Keeper {
                 (false, true) => SCAN_INTERVAL,
                 (false, false) => IDLE,
             };
+            if std::mem::take(&mut is_starting) {
+                platform::memory::shed();
+            }
             ready::wait(forks.iter().map(AsFd::as_fd).chain([self.inbox.as_fd()]), nap);
         }
     }

@@ -223,9 +223,24 @@ impl Tree {
 
     /// The live members in full, parents first. It includes any that have left the cgroup.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
+        if self.record.emptied && self.evidence() != Evidence::Scan && self.live_keeper().is_none() {
+            return Ok(Vec::new());
+        }
         let mut census = Census::new(self.criteria()?);
         census.pass(|_| {})?;
         Ok(census.into_members())
+    }
+
+    /// Whether every member is sure to descend from the runner, within its session. It is far
+    /// cheaper than [`entries`](Self::entries), and false wherever it cannot tell.
+    pub fn is_one_family(&self) -> bool {
+        let (Some(keeper), Some(runner)) = (self.live_keeper(), self.record.runner) else {
+            return false;
+        };
+        let is_in_session = |&pid: &Pid| process::session(pid).is_none_or(|id| id == runner.pid);
+        self.cgroup().is_some()
+            && process::children(keeper.pid).is_some_and(|children| children == [runner.pid])
+            && self.members().is_ok_and(|members| members.iter().all(is_in_session))
     }
 
     /// Asks the kernel. A process that forks and exits faster than it can be listed still counts.

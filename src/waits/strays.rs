@@ -10,6 +10,9 @@ use crate::tree::{Site, Tree};
 
 /// The first process of each job in the tree, oldest first.
 pub fn in_tree(tree: &Tree) -> Vec<Entry> {
+    if tree.is_one_family() {
+        return Vec::new();
+    }
     let members = tree.entries().unwrap_or_default();
     let ours = [tree.runner(), tree.live_foreign_watchdog()];
     let mut strays = adopted(&members, |id| ours.contains(&Some(id)));

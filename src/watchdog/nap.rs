@@ -40,7 +40,11 @@ impl Watchdog<'_> {
             return;
         }
         let sources = exit.iter().map(AsFd::as_fd).chain([self.signals.inbox.as_fd()]);
-        ready::wait(sources, self.longest_nap(exit.is_some()));
+        let longest = self.longest_nap(exit.is_some());
+        if longest >= CLOSE_WATCH {
+            platform::memory::shed();
+        }
+        ready::wait(sources, longest);
     }
 
     fn longest_nap(&self, hears_of_exit: bool) -> Duration {

@@ -76,6 +76,40 @@ pub fn become_subreaper() -> io::Result<()> {
     Ok(nix::sys::prctl::set_child_subreaper(true)?)
 }
 
+pub fn shed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only what is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+    // SAFETY: the callback has the signature that the loader expects, and ignores the null.
+    unsafe { libc::dl_iterate_phdr(Some(unmap_unwritable_segments), std::ptr::null_mut()) };
+}
+
+/// The loader calls it for the program first, and for no library after it has returned 1.
+unsafe extern "C" fn unmap_unwritable_segments(
+    program: *mut libc::dl_phdr_info,
+    _: usize,
+    _: *mut libc::c_void,
+) -> libc::c_int {
+    // SAFETY: the loader passes a valid record, which points to that many headers.
+    let (base, segments) = unsafe {
+        let program = &*program;
+        (program.dlpi_addr, std::slice::from_raw_parts(program.dlpi_phdr, program.dlpi_phnum.into()))
+    };
+    let page = procfs::page_size() as usize;
+    for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD) {
+        let start = (base + segment.p_vaddr) as usize;
+        let (first, end) = (start.next_multiple_of(page), start + segment.p_filesz as usize);
+        let length = end.saturating_sub(first) / page * page;
+        if segment.p_flags & libc::PF_W == 0 {
+            // SAFETY: these whole pages were never writable, so they read the same from the file.
+            unsafe { libc::madvise(first as *mut libc::c_void, length, libc::MADV_DONTNEED) };
+        }
+    }
+    1
+}
+
 pub fn boot_id() -> String {
     procfs::sys::kernel::random::boot_id().unwrap_or_default().trim().to_owned()
 }

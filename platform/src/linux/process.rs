@@ -44,6 +44,11 @@ pub fn entry(pid: Pid) -> Option<Entry> {
     })
 }
 
+pub fn children(pid: Pid) -> Option<Vec<Pid>> {
+    let listed = Process::new(pid.raw()).ok()?.task_main_thread().ok()?.children().ok()?;
+    listed.into_iter().map(|child| Pid::new(child.cast_signed())).collect()
+}
+
 pub fn owner(pid: Pid) -> Option<u32> {
     Some(Process::new(pid.raw()).ok()?.status().ok()?.euid)
 }

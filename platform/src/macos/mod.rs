@@ -74,6 +74,9 @@ pub fn become_subreaper() -> io::Result<()> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "macOS has no subreaper"))
 }
 
+/// The kernel does it unasked.
+pub fn shed_memory() {}
+
 pub fn boot_id() -> String {
     let mut text = [0u8; 64];
     let mut length = text.len();

@@ -33,12 +33,12 @@ pub fn pids() -> io::Result<Vec<Pid>> {
 pub fn entry(pid: Pid) -> Option<Entry> {
     let bsd: libc::proc_bsdinfo = info(pid, libc::PROC_PIDTBSDINFO)?;
     let task: Option<libc::proc_taskinfo> = info(pid, libc::PROC_PIDTASKINFO);
-    let session = nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid.raw()))).ok();
+    let session = crate::process::session(pid);
     Some(Entry {
         id: Identity { pid, start: bsd.pbi_start_tvsec * 1_000_000 + bsd.pbi_start_tvusec },
         parent: Pid::new(bsd.pbi_ppid.cast_signed()),
         group: Pid::new(bsd.pbi_pgid.cast_signed()),
-        session: session.and_then(|session| Pid::new(session.as_raw())),
+        session,
         state: match bsd.pbi_status {
             libc::SZOMB => State::Zombie,
             libc::SSTOP => State::Stopped,
@@ -48,6 +48,10 @@ pub fn entry(pid: Pid) -> Option<Entry> {
         cpu: from_mach_time(task.map_or(0, |task| task.pti_total_user + task.pti_total_system)),
         resident_bytes: task.map_or(0, |task| task.pti_resident_size),
     })
+}
+
+pub fn children(_: Pid) -> Option<Vec<Pid>> {
+    None
 }
 
 pub fn owner(pid: Pid) -> Option<u32> {

@@ -55,7 +55,16 @@ pub fn alive(id: Identity) -> Option<Entry> {
 
 /// Far cheaper than [`entry`].
 pub fn session(pid: Pid) -> Option<Pid> {
-    Pid::new(nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid.raw()))).ok()?.as_raw())
+    Pid::new(raw_session(pid)?)
+}
+
+/// Whether it exists in a session that has no id here, as a kernel thread does.
+pub fn is_sessionless(pid: Pid) -> bool {
+    raw_session(pid) == Some(0)
+}
+
+fn raw_session(pid: Pid) -> Option<i32> {
+    Some(nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid.raw()))).ok()?.as_raw())
 }
 
 /// Of a process with one thread. None if the kernel cannot list them.

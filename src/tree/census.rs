@@ -67,6 +67,9 @@ impl Census {
         if Some(pid) == self.us || Some(pid) == self.criteria.owner || pid.is_init() {
             return None;
         }
+        if self.is_plainly_a_stranger(pid) {
+            return None;
+        }
         let Some(entry) = process::entry(pid) else {
             self.stirred = true;
             return None;
@@ -87,6 +90,15 @@ impl Census {
             self.members.push((depth, entry));
         }
         Some(depth)
+    }
+
+    /// Most of a process table is kernel threads, and all that a keeper starts has a session.
+    fn is_plainly_a_stranger(&self, pid: Pid) -> bool {
+        let Criteria { in_cgroup, keeper, marked, .. } = &self.criteria;
+        keeper.is_some()
+            && marked.is_none()
+            && !in_cgroup.contains(&pid)
+            && process::is_sessionless(pid)
     }
 
     fn is_proven(&self, entry: &Entry) -> bool {

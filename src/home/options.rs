@@ -4,6 +4,7 @@
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use clap::{Args, FromArgMatches, ValueEnum};
 use serde::{Deserialize, Serialize};
@@ -249,18 +250,28 @@ impl Limits {
     }
 }
 
-macro_rules! default_from_an_empty_command_line {
-    ($($group:ty),*) => {$(
+/// What an empty command line gives. Each read of a saved file asks for it, so it is parsed once.
+static DEFAULTS: LazyLock<Options> = LazyLock::new(|| {
+    let given = Options::augment_args(clap::Command::new("")).get_matches_from([""]);
+    Options::from_arg_matches(&given).expect("no option is required")
+});
+
+macro_rules! default_is {
+    ($($group:ty = $value:expr),*) => {$(
         impl Default for $group {
             fn default() -> Self {
-                let given = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
-                Self::from_arg_matches(&given).expect("no option is required")
+                $value.clone()
             }
         }
     )*};
 }
 
-default_from_an_empty_command_line!(Options, Limits, RunnerOptions, QueueOptions);
+default_is!(
+    Options = DEFAULTS,
+    Limits = DEFAULTS.limits,
+    RunnerOptions = DEFAULTS.runner,
+    QueueOptions = DEFAULTS.queue
+);
 
 #[cfg(test)]
 mod tests {

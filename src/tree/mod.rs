@@ -221,6 +221,15 @@ impl Tree {
         Ok(members)
     }
 
+    /// For display: as [`entries`](Self::entries), in no order, but with a cgroup it reads only the
+    /// processes that are in it, and not every one on the machine.
+    pub fn entries_quickly(&self) -> io::Result<Vec<Entry>> {
+        if self.cgroup().is_none() {
+            return self.entries();
+        }
+        Ok(self.members()?.into_iter().filter_map(process::entry).filter(Entry::is_alive).collect())
+    }
+
     /// The live members in full, parents first. It includes any that have left the cgroup.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
         if self.record.emptied && self.evidence() != Evidence::Scan && self.live_keeper().is_none() {

@@ -13,9 +13,17 @@ pub fn in_tree(tree: &Tree) -> Vec<Entry> {
     if tree.is_one_family() {
         return Vec::new();
     }
-    let members = tree.entries().unwrap_or_default();
+    among(&tree.entries().unwrap_or_default(), tree)
+}
+
+/// For display. It overlooks a job that has left the tree's cgroup.
+pub fn in_tree_quickly(tree: &Tree) -> Vec<Entry> {
+    among(&tree.entries_quickly().unwrap_or_default(), tree)
+}
+
+fn among(members: &[Entry], tree: &Tree) -> Vec<Entry> {
     let ours = [tree.runner(), tree.live_foreign_watchdog()];
-    let mut strays = adopted(&members, |id| ours.contains(&Some(id)));
+    let mut strays = adopted(members, |id| ours.contains(&Some(id)));
     strays.retain(|entry| !is_helper(tree, entry) && !Site::is_any_keeper(entry.id.pid));
     strays.sort_by_key(|entry| (entry.id.start, entry.id.pid));
     strays.into_iter().cloned().collect()

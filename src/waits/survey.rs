@@ -112,7 +112,7 @@ impl<'a> Campaign<'a> {
 
     /// A process that names no card may be any card's.
     pub fn processes(&self, trees: &[Tree], card: Option<&str>) -> Vec<Job> {
-        let mut jobs = self.all_processes(trees, card);
+        let mut jobs = self.as_jobs(trees.iter().flat_map(strays::in_tree), card);
         jobs.retain(|job| job.card.as_deref() == card);
         jobs
     }
@@ -142,22 +142,28 @@ impl<'a> Campaign<'a> {
         if self.is_built_in() {
             let of_card = |card| {
                 let trees = self.trees(card);
-                [self.all_processes(&trees, card), self.tasks(&trees, card, cards)].concat()
+                let strays = trees.iter().flat_map(strays::in_tree_quickly);
+                [self.as_jobs(strays, card), self.tasks(&trees, card, cards)].concat()
             };
             return running.flat_map(of_card).collect();
         }
         let trees = self.trees(None);
         let tasks = running.chain([None]).flat_map(|card| self.tasks(&trees, card, cards));
-        self.all_processes(&trees, None).into_iter().chain(tasks).collect()
+        let strays = trees.iter().flat_map(strays::in_tree_quickly);
+        self.as_jobs(strays, None).into_iter().chain(tasks).collect()
     }
 
-    fn all_processes(&self, trees: &[Tree], presumed: Option<&str>) -> Vec<Job> {
+    fn as_jobs(
+        &self,
+        strays: impl Iterator<Item = process::Entry>,
+        presumed: Option<&str>,
+    ) -> Vec<Job> {
         let job = |entry: process::Entry| {
             let named = || process::variable(entry.id.pid, "TRIBE_CARD")?.into_string().ok();
             let named = (!self.is_built_in()).then(named).flatten();
             Job::of_process(&entry, named.as_deref().or(presumed))
         };
-        trees.iter().flat_map(strays::in_tree).map(job).collect()
+        strays.map(job).collect()
     }
 
     fn log(&self, card: Option<&str>, cards: &Cards) -> Option<PathBuf> {

@@ -15,3 +15,4 @@ mod waits;
 mod overnight;
 mod supervise;
 mod faults;
+mod stored_homes;

@@ -232,7 +232,8 @@ impl Tree {
 
     /// The live members in full, parents first. It includes any that have left the cgroup.
     pub fn entries(&self) -> io::Result<Vec<Entry>> {
-        if self.record.emptied && self.evidence() != Evidence::Scan && self.live_keeper().is_none() {
+        if self.record.emptied && self.evidence() != Evidence::Scan && self.live_keeper().is_none()
+        {
             return Ok(Vec::new());
         }
         let mut census = Census::new(self.criteria()?);

@@ -6,13 +6,13 @@
 mod harness;
 
 mod exact;
-mod real_agents;
+mod faults;
+mod overnight;
 mod queue;
+mod real_agents;
 mod runner;
 mod sandbox;
+mod stored_homes;
+mod supervise;
 mod view;
 mod waits;
-mod overnight;
-mod supervise;
-mod faults;
-mod stored_homes;

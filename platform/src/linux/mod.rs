@@ -95,7 +95,10 @@ unsafe extern "C" fn unmap_unwritable_segments(
     // SAFETY: the loader passes a valid record, which points to that many headers.
     let (base, segments) = unsafe {
         let program = &*program;
-        (program.dlpi_addr, std::slice::from_raw_parts(program.dlpi_phdr, program.dlpi_phnum.into()))
+        (
+            program.dlpi_addr,
+            std::slice::from_raw_parts(program.dlpi_phdr, program.dlpi_phnum.into()),
+        )
     };
     let page = procfs::page_size() as usize;
     for segment in segments.iter().filter(|it| it.p_type == libc::PT_LOAD) {

@@ -26,6 +26,11 @@ enum Event {
 
 pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     let Event::Stop(whose) = args.event;
+    stop(whose, selection);
+    Ok(ExitCode::Done)
+}
+
+pub fn stop(whose: Whose, selection: &Selection) {
     match judge(whose.named(), selection) {
         Ok(Some(reason)) => print::line(json!({"decision": "block", "reason": reason})),
         Ok(None) => {}
@@ -33,7 +38,6 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
             print::warning(format_args!("allowing the turn to end: {cause}\nhint: {next_step}"));
         }
     }
-    Ok(ExitCode::Done)
 }
 
 fn judge(card: Option<String>, selection: &Selection) -> Result<Option<String>, Refusal> {

@@ -1,9 +1,11 @@
-//! The commands by which tribe starts its own processes. They bypass the parser, which would add to
-//! the memory of those that live long, and to the time of those that git waits for.
+//! The commands that tribe has other processes run. They bypass the parser, which would add to the
+//! memory of those that live long, and to the time of those that git or an agent waits for.
 
 use std::process::ExitCode;
 
-use super::print;
+use super::choose::Selection;
+use super::waiting::Whose;
+use super::{hook, print};
 use crate::home::Home;
 use crate::pause::gate;
 use crate::tree::keeper;
@@ -16,6 +18,9 @@ pub fn run() -> Option<ExitCode> {
         keeper::SUBCOMMAND => keeper::main(),
         detach::SUBCOMMAND => detach::main(),
         notify::SUBCOMMAND => notify::main(),
+        "hook" if words.by_ref().eq(["stop"]) => {
+            hook::stop(Whose::default(), &Selection::default())
+        }
         gate::SUBCOMMAND => {
             let (home, hook) = (Home::at(words.next()?.as_ref()), words.next()?);
             let code = gate::run(&home, hook.to_str()?, &words.collect::<Vec<_>>());

@@ -45,7 +45,7 @@ struct Set {
     whose: Whose,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Whose {
     /// The card that waits [default: $TRIBE_CARD]
     #[arg(long, value_name = "ID")]

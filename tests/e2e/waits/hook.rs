@@ -86,6 +86,8 @@ fn bad_input_and_errors_allow() {
         let hook = sandbox.command("hook stop").env(variable, file.join("below")).stdin(&good);
         assert_eq!(hook.run().exits(0).says("allowing").stdout, "");
     }
+    let unknown = sandbox.command("hook stop --campaign unknown").stdin(&good);
+    assert_eq!(unknown.run().exits(0).says("allowing").stdout, "");
     refusal_in(&answer(&sandbox, good));
 }
 

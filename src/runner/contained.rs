@@ -30,8 +30,6 @@ const KEEPERS_PATIENCE: Duration = Duration::from_secs(10);
 const OWN_SIGNAL_PATIENCE: Duration = Duration::from_secs(1);
 /// Only a stop that has died half way takes this long to reach the runner.
 const PAUSES_HEAD_START: Duration = Duration::from_secs(10);
-const SIGTERM: i32 = 15;
-const SHELLS_SIGTERM: i32 = 128 + SIGTERM;
 
 /// A value of None removes the variable.
 pub type Environment = Vec<(OsString, Option<OsString>)>;
@@ -156,7 +154,7 @@ impl Running<'_> {
         if let (End::Exited(_), Some(keeper)) = (end, self.tree.live_keeper()) {
             ExitWatch::wait_until_gone(keeper, KEEPERS_MOMENT);
         }
-        if matches!(end, End::Exited(Exit::Signal(SIGTERM) | Exit::Code(SHELLS_SIGTERM))) {
+        if matches!(end, End::Exited(exit) if exit.is_by_sigterm()) {
             ready::wait([self.shift.alarm()], OWN_SIGNAL_PATIENCE);
         }
         if self.shift.is_halted() { End::Halted } else { end }

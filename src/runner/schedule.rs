@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use platform::inbox::{Inbox, Received};
 use tokio::io::Interest;
@@ -24,6 +25,7 @@ use crate::home::standing::Cause;
 use crate::home::{Home, file};
 use crate::refusal::{OrRefuse, Refusal};
 
+const SETTLING: Duration = Duration::from_secs(1);
 const CANNOT_START: &str = "the runner cannot start";
 const TRY_AGAIN: &str = "check the limits on open files and processes, then resume";
 
@@ -60,6 +62,15 @@ fn hold_and_run(home: &Home) -> Result<Exit, Refusal> {
         let _ = tenure.end(Exit::Error, state::read(home).ok().as_ref());
     }
     ended
+}
+
+/// Sheds memory once it is plain that no card is about to end.
+async fn doze(nap: Duration) {
+    tokio::time::sleep(nap.min(SETTLING)).await;
+    if let Some(rest) = nap.checked_sub(SETTLING) {
+        platform::memory::shed();
+        tokio::time::sleep(rest).await;
+    }
 }
 
 struct Scheduler {
@@ -141,7 +152,7 @@ impl Scheduler {
                     let drained = || Err::<(), _>(ErrorKind::WouldBlock.into());
                     let _ = signals.try_io(Interest::READABLE, drained);
                 }
-                () = tokio::time::sleep(nap) => {}
+                () = doze(nap) => {}
             }
         }
     }
@@ -202,8 +213,9 @@ impl Scheduler {
         }
     }
 
-    /// None if a card has just become ready, or the queue has yet to see one. The lock goes while the cards cannot change, so that
-    /// `add` and `answer` can tell whether this runner will see what they did.
+    /// None if a card has just become ready, or the queue has yet to see one. The lock goes while
+    /// the cards cannot change, so that `add` and `answer` can tell whether this runner will see
+    /// what they did.
     fn finish(&mut self, tenure: &mut Option<Tenure>) -> Result<Option<Exit>, Refusal> {
         if let Some(refusal) = self.error.take() {
             return Err(refusal);

@@ -87,6 +87,12 @@ pub fn write_unsynced(path: &Path, value: &impl Serialize) -> Result<(), FileErr
     replace().map_err(unwritable(path))
 }
 
+/// Waits until what [`write_unsynced`] wrote is on disk.
+pub fn sync(path: &Path) -> Result<(), FileError> {
+    let mut file_and_folder = path.ancestors().take(2);
+    file_and_folder.try_for_each(|each| File::open(each)?.sync_all()).map_err(unwritable(path))
+}
+
 /// Adds one JSON line in one write, so that several processes can share the file.
 pub fn append(path: &Path, value: &impl Serialize) -> Result<File, FileError> {
     let append = || {

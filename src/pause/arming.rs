@@ -7,37 +7,20 @@ use platform::Pid;
 use super::baseline::{Baseline, Origin, read_cards};
 use super::gate;
 use super::gits::{self, GitProcess};
-use super::judge::{JudgeError, Look};
 use super::matcher::Matcher;
 use super::notes::Notebook;
-use crate::git::{self, Commit, Repo};
+use crate::crash_point;
+use crate::git::{self, Repo};
 use crate::home::Home;
-use crate::home::cards::CardStatus;
 use crate::home::file::{self, FileError};
 use crate::home::launch::Launch;
 use crate::home::pause_record::Request;
 use crate::refusal::Refusal;
 
-/// How far back a branch is searched for a task that is done already. The bound keeps arming as
-/// quick in a long history as in a short one.
-const ALREADY_THERE_DEPTH: usize = 200;
-
 #[derive(Clone, Debug)]
 pub struct Armed {
     pub replaced: Option<Request>,
-    pub doubts: Vec<Doubt>,
-}
-
-/// A reason to think that a request will not do what was meant.
-#[derive(Clone, Debug)]
-pub enum Doubt {
-    /// A commit from before the request would have been its signal.
-    AlreadyThere {
-        commit: Commit,
-        branch: String,
-    },
-    CardHasShipped(String),
-    NoSuchBranch(String),
+    pub(super) baseline: Baseline,
 }
 
 /// Refuses a request that could never fire.
@@ -74,10 +57,17 @@ pub fn arm(
     let replaced = Request::read(home).ok().flatten();
     let arm = || {
         gate::install(home)?;
+        crash_point::reach("gate installed");
         let under_way = GitProcess::among(&gits::entries(&members()), repo);
         let claimed = under_way.iter().filter_map(GitProcess::committing_on).collect();
         let baseline = save_baseline(home, repo, request, claimed)?;
-        request.replace(home)?;
+        crash_point::reach("baseline saved");
+        // The disk takes most of the time of arming, so both files wait for it at once. A baseline
+        // that fails to reach it is taken afresh by the launch after a power cut.
+        std::thread::scope(|scope| {
+            scope.spawn(|| file::sync(&baseline.file(home)));
+            request.replace(home)
+        })?;
         Ok::<_, Refusal>(baseline)
     };
     let baseline = arm().inspect_err(|_| {
@@ -86,18 +76,7 @@ pub fn arm(
         }
     })?;
     let _ = discard_baselines(home, Some(&baseline));
-    let has_shipped =
-        |id: &String| baseline.cards.get(id).is_some_and(|card| card.status == CardStatus::Shipped);
-    let doubts = [
-        already_there(home, repo, &baseline).ok().flatten(),
-        request.card.clone().filter(has_shipped).map(Doubt::CardHasShipped),
-        request
-            .branch
-            .clone()
-            .filter(|name| !baseline.tips.contains_key(name))
-            .map(Doubt::NoSuchBranch),
-    ];
-    Ok(Armed { replaced, doubts: doubts.into_iter().flatten().collect() })
+    Ok(Armed { replaced, baseline })
 }
 
 /// Removes the request. Gits that are held at the gate go on.
@@ -140,11 +119,12 @@ pub fn prepare_launch(
         has_fired || !(fresh_campaign || after_clean_end)
     });
     if !is_kept {
-        save_baseline(home, repo, &request, BTreeSet::new())?;
+        file::sync(&save_baseline(home, repo, &request, BTreeSet::new())?.file(home))?;
     }
     Ok(())
 }
 
+/// The caller waits for it to reach the disk.
 fn save_baseline(
     home: &Home,
     repo: &Repo,
@@ -174,7 +154,7 @@ fn save_baseline(
         tips: repo.branch_tips()?,
     };
     Notebook::of(home, &baseline).discard()?;
-    file::write(&baseline.file(home), &baseline)?;
+    file::write_unsynced(&baseline.file(home), &baseline)?;
     Ok(baseline)
 }
 
@@ -187,24 +167,4 @@ fn discard_baselines(home: &Home, kept: Option<&Baseline>) -> Result<(), FileErr
     let files = Baseline::files(home).into_iter();
     let mut others = files.filter(|path| Some(path.with_extension("json")) != kept);
     others.try_for_each(|path| file::remove(&path))
-}
-
-fn already_there(
-    home: &Home,
-    repo: &Repo,
-    baseline: &Baseline,
-) -> Result<Option<Doubt>, JudgeError> {
-    let matcher = Matcher::new(&baseline.request)?;
-    if !matcher.names_a_milestone() {
-        return Ok(None);
-    }
-    let look = Look::take(home, repo, baseline)?;
-    for branch in look.branches.iter().filter(|branch| branch.is_watched) {
-        let Some(tip) = baseline.tips.get(&branch.name) else { continue };
-        let recent = look.recent(tip, ALREADY_THERE_DEPTH, branch.base.iter())?;
-        if let Some(commit) = recent.into_iter().find(|commit| matcher.matches(&commit.message)) {
-            return Ok(Some(Doubt::AlreadyThere { commit, branch: branch.name.clone() }));
-        }
-    }
-    Ok(None)
 }

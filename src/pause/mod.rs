@@ -3,6 +3,7 @@
 
 mod arming;
 mod baseline;
+mod doubt;
 pub mod gate;
 mod gits;
 mod judge;
@@ -16,7 +17,8 @@ mod snapshot;
 mod watcher;
 mod witness;
 
-pub use arming::{Armed, Doubt, arm, disarm, prepare_launch, validate};
+pub use arming::{Armed, arm, disarm, prepare_launch, validate};
+pub use doubt::{Doubt, doubts};
 pub use gate::{VARIABLE as GATE_VARIABLE, gate_parameters};
 pub use gits::writing_gits;
 pub use judge::{JudgeError, judge};

@@ -36,6 +36,7 @@ pub fn run(request: &Request, wait: bool, selection: &Selection) -> Result<ExitC
     })?;
     let armed = pause::arm(home, &repo, request, || tree.members().unwrap_or_default())?;
     guard(home, folder)?;
+    let doubts = pause::doubts(home, &repo, &armed);
     let is_watched = await_status(home, |status| {
         status.pause.as_ref().is_some_and(|pause| pause.request() == request)
     });
@@ -47,7 +48,7 @@ pub fn run(request: &Request, wait: bool, selection: &Selection) -> Result<ExitC
     if !is_watched {
         print::line("Nothing is running, so it applies to the next launch.");
     }
-    armed.doubts.into_iter().map(describe).for_each(print::warning);
+    doubts.into_iter().map(describe).for_each(print::warning);
     if tree.is_foreign() && is_watched {
         print::warning("tribe did not launch this runner, so a commit may slip past the pause");
     }

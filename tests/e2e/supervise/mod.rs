@@ -10,3 +10,4 @@ mod refusals;
 mod reports;
 mod resume;
 mod survivors;
+mod unkillable;

@@ -1,7 +1,12 @@
 //! The order of a stop: hold the runner, stop what is below it, stop the runner, sweep.
 
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
 use crate::harness::{
-    Sandbox, Signal, WORKING, process_state, read_lines, wait_for_file, wait_for_lines, wait_until,
+    Sandbox, Signal, WORKING, process_state, read_lines, signal, wait_for_file, wait_for_lines,
+    wait_until,
 };
 
 /// A TERM handler that notes its start, waits for `release-NAME`, notes its end and exits.
@@ -87,6 +92,37 @@ fn half_finished_stop_is_completed_by_the_next_pause(sandbox: Sandbox) {
 }
 under_each_containment!(half_finished_stop_is_completed_by_the_next_pause);
 
+fn keeper_finishes_a_stop_that_lost_its_watchdog(sandbox: Sandbox) {
+    restarting_runner(&sandbox, &handler("runner"));
+    sandbox.supervise("--detach --grace 50s -- runner").exits(0);
+    wait_for_lines(sandbox.join("children"), 1);
+    signal(sandbox.home().watchdog_pid(), Signal::SIGTERM);
+    wait_for_lines(sandbox.join("notes"), 1);
+    sandbox.kill_watchdog();
+
+    let has_noted = |note: &str| read_lines(sandbox.join("notes")).iter().any(|it| it == note);
+    sandbox.write("release-child", "");
+    wait_until("the runner's turn", || has_noted("runner term"));
+    sandbox.write("release-runner", "");
+    sandbox.tether().wait_released();
+    assert!(has_noted("child done") && has_noted("runner done"), "the grace was cut short");
+}
+under_each_containment!(keeper_finishes_a_stop_that_lost_its_watchdog);
+
+fn all_else_is_held_while_a_git_finishes(sandbox: Sandbox) {
+    let until_the_runner_is_held = r#"touch "$SANDBOX/committing"
+        for _ in $(seq 3000); do ps -o stat= -p "$RUNNER" | grep -q T && exit; sleep 0.02; done"#;
+    let hook = sandbox.script("hook", until_the_runner_is_held);
+    symlink(hook, sandbox.repo().join(".git/hooks/pre-commit")).unwrap();
+    sandbox.start_agent("", &["echo more >>README.md; RUNNER=$$ git commit -qam Last; await end"]);
+    wait_for_file(sandbox.join("committing"));
+
+    sandbox.tribe("pause now").exits(0);
+    assert_eq!(sandbox.repo().subjects("HEAD"), ["Start", "Last"]);
+    sandbox.tether().assert_released();
+}
+under_each_containment!(all_else_is_held_while_a_git_finishes: cgroup, subreaper);
+
 #[test]
 fn events_record_each_stage() {
     let sandbox = Sandbox::new();
@@ -108,9 +144,9 @@ fn sigkill_follows_the_grace_that_the_pause_gives() {
 
     sandbox.tribe("pause now --grace 1s").exits(0);
     let stop = &sandbox.home().status()["pause"]["stop"];
-    assert!(stop["killed"].as_u64() >= Some(1), "{stop}");
+    assert_eq!([&stop["terminated"], &stop["killed"]], [2, 1]);
     assert!(stop["durationMs"].as_u64() >= Some(1000), "{stop}");
-    assert!(!sandbox.home().details("sigkill").is_empty());
+    assert_eq!(sandbox.home().details("sigkill"), [json!({"count": 1})]);
     sandbox.tether().assert_released();
 }
 

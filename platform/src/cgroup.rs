@@ -44,6 +44,14 @@ impl Cgroup {
         &self.0
     }
 
+    /// The command is a member before it executes anything. It is the caller's to reap.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Pid> {
+        os::spawn_in_cgroup(&self.0, command).unwrap_or_else(|| {
+            self.adopt(command)?;
+            command.spawn().map(|child| Pid::of_child(&child))
+        })
+    }
+
     /// The child moves itself in before it executes anything.
     pub fn adopt(&self, command: &mut Command) -> io::Result<()> {
         let processes = self.control("cgroup.procs")?;

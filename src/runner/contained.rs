@@ -7,7 +7,6 @@ use std::path::Path;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use platform::reap::Exit;
 use platform::{ExitWatch, Pid, ready};
 
 use super::outcome::End;

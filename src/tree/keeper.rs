@@ -216,10 +216,7 @@ fn spawn_in_cgroup(spec: &Spec, us: Identity) -> Result<io::Result<Pid>, Refusal
     };
     let opening =
         Opening { cgroup: Some(cgroup.path().into()), ..opening(spec, us, Evidence::Cgroup) };
-    let spawned = journal::open(&spec.site, &opening).map(|()| {
-        cgroup.adopt(&mut command)?;
-        command.spawn().map(|child| Pid::of_child(&child))
-    });
+    let spawned = journal::open(&spec.site, &opening).map(|()| cgroup.spawn(&mut command));
     if !matches!(spawned, Ok(Ok(_))) {
         let _ = cgroup.remove();
     }

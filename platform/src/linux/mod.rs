@@ -1,5 +1,6 @@
 //! Linux.
 
+mod clone;
 mod login;
 pub mod process;
 
@@ -11,6 +12,7 @@ use nix::errno::Errno;
 use procfs::process::Process;
 use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 
+pub use self::clone::spawn_in_cgroup;
 use crate::signal::{self, Signal};
 use crate::{Identity, Pid};
 pub use login::login;

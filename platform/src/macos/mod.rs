@@ -6,7 +6,8 @@ pub mod process;
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use nix::errno::Errno;
 use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
@@ -94,6 +95,10 @@ pub fn pid_namespace() -> String {
 
 pub fn own_image() -> io::Result<PathBuf> {
     std::env::current_exe()
+}
+
+pub fn spawn_in_cgroup(_: &Path, _: &mut Command) -> Option<io::Result<Pid>> {
+    None
 }
 
 pub fn cgroup_of(_: Pid) -> io::Result<PathBuf> {

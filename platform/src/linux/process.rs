@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use nix::time::{ClockId, clock_gettime};
 use procfs::FromRead;
-use procfs::process::{Process, Stat};
+use procfs::process::{Process, Stat, Status};
 
 use crate::process::{Entry, State};
 use crate::{Identity, Pid};
@@ -50,7 +50,9 @@ pub fn children(pid: Pid) -> Option<Vec<Pid>> {
 }
 
 pub fn owner(pid: Pid) -> Option<u32> {
-    Some(Process::new(pid.raw()).ok()?.status().ok()?.euid)
+    // The name in it is cut at 15 bytes, which may be within a character.
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    Some(Status::from_read(String::from_utf8_lossy(&status).as_bytes()).ok()?.euid)
 }
 
 pub fn arguments(pid: Pid) -> Vec<OsString> {

@@ -100,3 +100,19 @@ fn leftovers_go_before_a_relaunch(sandbox: Sandbox) {
     sandbox.tether().assert_released();
 }
 under_each_containment!(leftovers_go_before_a_relaunch);
+
+/// The kernel cuts a process's name at 15 bytes, here in the middle of a letter.
+#[test]
+fn scan_catches_a_daemon_whose_name_is_not_text() {
+    let Some(sandbox) = Sandbox::under(Containment::Scan) else { return };
+    sandbox.script("наблюдатель", r#"touch "$SANDBOX/daemon"; await finish"#);
+    sandbox.start_agent("", &["await unseen; (setsid наблюдатель &); await finish"]);
+    let keeper = sandbox.shell(&format!("ps -o ppid= -p {}", sandbox.home().runner_pid())).run();
+    sandbox.kill_watchdog();
+    signal(keeper.stdout.trim().parse().unwrap(), Signal::SIGKILL);
+    sandbox.write("unseen", "");
+    wait_for_file(sandbox.join("daemon"));
+
+    sandbox.tribe("pause now").exits(0);
+    sandbox.tether().assert_released();
+}

@@ -82,6 +82,9 @@ impl Selection {
         }
         if recorded.is_none() && matches!(intent, Intent::Create | Intent::Prepare) {
             let workplace = self.workplace()?;
+            refuse_unless_text(&workplace.folder, "--repo")?;
+            refuse_unless_text(&workplace.identity, "--repo")?;
+            refuse_unless_text(home.path(), "--home")?;
             home.create()?;
             if intent == Intent::Create {
                 home.record_workplace(&workplace)?;
@@ -166,6 +169,14 @@ fn refuse_another_users(home: &Home, intent: Intent) -> Result<(), Refusal> {
         Ok(_) | Err(_) => return Ok(()),
     };
     Err(Refusal::new(cause, "run this command as the user who started the campaign"))
+}
+
+/// The files of a home are JSON, which cannot hold any other path.
+fn refuse_unless_text(path: &Path, option: &str) -> Result<(), Refusal> {
+    path.to_str().map(drop).ok_or_else(|| {
+        let cause = format!("the path {} is not UTF-8 text", path.display());
+        Refusal::new(cause, format!("rename that folder, or choose another with {option}"))
+    })
 }
 
 fn refuse_another(home: &Home, recorded: &Workplace, here: &Workplace) -> Result<(), Refusal> {

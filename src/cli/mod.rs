@@ -107,7 +107,10 @@ pub fn main() -> std::process::ExitCode {
     }
     let code = match parse() {
         Ok(cli) => cli.and_then(run).unwrap_or_else(|refusal| print::refusal(&refusal)),
-        Err(error) => print::usage(&error),
+        Err(error) => match supervise::stray_word(&error) {
+            Some(refusal) => print::refusal(&refusal),
+            None => print::usage(&error),
+        },
     };
     (code as u8).into()
 }

@@ -1,5 +1,10 @@
 //! `tribe supervise`
 
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use clap::error::{ContextKind, ErrorKind};
+
 use super::attend::attend;
 use super::choose::{Intent, Selection};
 use crate::agent::CREDENTIAL_VARIABLES;
@@ -50,9 +55,7 @@ pub fn launch(
         ));
     }
     if let Some(path) = &mut options.stdin {
-        let attempt = format!("cannot use {} as --stdin", path.display());
-        let found = path.metadata().and_then(|_| std::path::absolute(&path));
-        *path = found.or_refuse(attempt, "name a file, from the current folder")?;
+        *path = standard_input(path)?;
     }
     let chosen = selection.choose(Intent::Create)?;
     if command.is_none() {
@@ -64,4 +67,28 @@ pub fn launch(
     let launch = Launch { credentials, ..Launch::new(chosen.folder.clone(), command, options) };
     let order = Order::new(&chosen.home, &chosen.folder, Errand::Supervise { once });
     attend(&Order { launch: Some(launch), ..order }, detach)
+}
+
+fn standard_input(path: &Path) -> Result<PathBuf, Refusal> {
+    let attempt = format!("cannot use {} as --stdin", path.display());
+    let next_step = "name a file, from the current folder";
+    let kind = path.metadata().or_refuse(&attempt, next_step)?.file_type();
+    // Opening a pipe that has no writer would hang the launch.
+    if !kind.is_file() && !kind.is_char_device() {
+        let cause = format!("{attempt}: it is no file that can be read afresh at each launch");
+        return Err(Refusal::new(cause, next_step));
+    }
+    std::path::absolute(path).or_refuse(attempt, next_step)
+}
+
+/// For a word that is neither an option nor behind `--`, which clap would only call unexpected.
+pub fn stray_word(error: &clap::Error) -> Option<Refusal> {
+    let word = error.get(ContextKind::InvalidArg)?.to_string();
+    let is_ours = error.get(ContextKind::Usage)?.to_string().contains(" supervise ");
+    let next_step = match word.parse::<u32>() {
+        Ok(rounds) => format!("a number of rounds is written --repeat={rounds}"),
+        Err(_) => format!("the command goes after two dashes: tribe supervise [OPTIONS] -- {word}"),
+    };
+    (is_ours && error.kind() == ErrorKind::UnknownArgument && !word.starts_with('-'))
+        .then(|| Refusal::new(format!("unexpected argument '{word}'"), next_step))
 }

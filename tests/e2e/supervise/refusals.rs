@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Sandbox, WORKING};
+use crate::harness::{Sandbox, WORKING, skip};
 
 const DAMAGE: &str = "{\"v\": 1, \"state\": \"runn";
 
@@ -103,3 +103,32 @@ fn damage_to_every_state_file_does_not_prevent_a_stop(sandbox: Sandbox) {
     sandbox.tether().assert_released();
 }
 under_each_containment!(damage_to_every_state_file_does_not_prevent_a_stop);
+
+#[test]
+fn stdin_that_cannot_be_read_afresh() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkfifo pipe && mkdir folder").run().exits(0);
+    for path in ["folder", "pipe"] {
+        sandbox.supervise(format!("--stdin {path} -- true")).refuses(path).says("each launch");
+    }
+    sandbox.supervise("--stdin /dev/null -- true").exits(0);
+}
+
+#[test]
+fn path_that_is_not_text() {
+    let sandbox = Sandbox::new();
+    let run = |script| sandbox.shell(&format!("odd=../$(printf 'caf\\351'); {script}")).run();
+    if run("mkdir $odd").code != Some(0) {
+        return skip("a file system that takes any bytes as a name");
+    }
+    run("tribe supervise --home $odd -- true").refuses("not UTF-8").says("--home");
+    run("tribe supervise --repo $odd -- true").refuses("not UTF-8");
+    assert!(!sandbox.join("root").exists());
+}
+
+#[test]
+fn command_without_its_two_dashes() {
+    let sandbox = Sandbox::new();
+    sandbox.supervise("agent -p").exits(1).says("supervise [OPTIONS] -- agent");
+    sandbox.supervise("--repeat 3 -- agent").exits(1).says("--repeat=3");
+}

@@ -42,6 +42,11 @@ pub trait Onlooker {
     fn is_hurried(&mut self) -> bool {
         false
     }
+
+    /// A grace that was asked for after the stop began. It can only shorten the stop.
+    fn later_grace(&mut self) -> Option<Duration> {
+        None
+    }
 }
 
 /// For a stop that nobody follows.
@@ -104,10 +109,12 @@ impl Stop<'_> {
             let outside = self.tree.step_outside();
             self.note(outside);
             self.tree.note_members();
-            self.held = self.runner_and_wrappers(inner_runner);
+            // Before the hold: if a shell's job loses its leader while a process in it is stopped,
+            // the kernel sends SIGHUP.
             if let Some(watchdog) = self.tree.live_foreign_watchdog() {
                 self.stage(Target::ForeignWatchdog(watchdog.pid));
             }
+            self.held = self.runner_and_wrappers(inner_runner);
             self.let_writers_finish();
             self.stage(Target::BelowTheRunner);
         }
@@ -185,6 +192,7 @@ impl Stop<'_> {
         let mut awaited = Vec::new();
         loop {
             let remaining = self.remaining(target, stage, &mut awaited);
+            self.grace = self.grace.min(self.onlooker.later_grace().unwrap_or(Duration::MAX));
             let grace = if self.onlooker.is_hurried() { Duration::ZERO } else { self.grace };
             let step;
             (stage, step) = stage::next(stage, remaining, grace, self.begun.elapsed());

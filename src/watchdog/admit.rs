@@ -67,9 +67,13 @@ pub fn admit(errand: Errand, found: Found, now: Time) -> Admission {
 
     match (errand, outcome) {
         (Errand::Stop, _)
-            if is_occupied || outcome == Some(Outcome::Paused(PauseReason::Signal)) =>
+            if is_occupied || outcome == Some(Outcome::NeedsHuman(Trouble::Survivors)) =>
         {
             Admission::TakeOver(at(Phase::Stopping { reason: PauseReason::PauseRequested, wait }))
+        }
+        (Errand::Stop, Some(Outcome::Paused(PauseReason::Signal))) => {
+            let outcome = Outcome::Paused(PauseReason::PauseRequested);
+            Admission::TakeOver(at(Phase::Ended { outcome, wait }))
         }
         (Errand::Guard, _) if occupants == Occupants::Foreign => begin,
         (Errand::Stop | Errand::Guard, _) => Admission::Decline(outcome),
@@ -250,7 +254,10 @@ mod tests {
             Admission::TakeOver(worn(Phase::Stopping { reason: PauseReason::PauseRequested, wait }))
         };
         assert_eq!(admitted(Errand::Stop, ended(DONE), Ours), stopping(None));
-        assert_eq!(admitted(Errand::Stop, ended(BY_SIGNAL), Nobody), stopping(None));
+        let outlived = ended(Outcome::NeedsHuman(Trouble::Survivors));
+        assert_eq!(admitted(Errand::Stop, outlived, Nobody), stopping(None));
+        let owners = Admission::TakeOver(worn(Phase::Ended { outcome: BY_OWNER, wait: None }));
+        assert_eq!(admitted(Errand::Stop, ended(BY_SIGNAL), Nobody), owners);
         let waiting = Some(Phase::Waiting(until(500)));
         assert_eq!(admitted(Errand::Stop, waiting, Foreign), stopping(Some(until(500))));
         assert_eq!(admitted(Errand::Stop, ended(DONE), Nobody), Admission::Decline(Some(DONE)));

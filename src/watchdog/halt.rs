@@ -97,10 +97,8 @@ impl Watchdog<'_> {
         self.slate.announce("pause_recorded", detail);
 
         let is_spent = |saved: Request| saved == request || !saved.is_waiting();
-        if Request::read(&self.home).ok().flatten().is_some_and(is_spent)
-            && let Err(error) = pause::disarm(&self.home)
-        {
-            self.slate.warn(error);
+        if Request::read(&self.home).ok().flatten().is_some_and(is_spent) {
+            self.disarm();
         }
     }
 
@@ -182,5 +180,9 @@ impl Onlooker for Attendant<'_, '_> {
 
     fn is_hurried(&mut self) -> bool {
         self.signals.is_hurried()
+    }
+
+    fn later_grace(&mut self) -> Option<Duration> {
+        Some(Request::read(self.home).ok()??.grace?.0)
     }
 }

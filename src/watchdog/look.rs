@@ -39,6 +39,7 @@ impl Watchdog<'_> {
     pub(super) fn look(&mut self) -> bool {
         let is_told_to_stop = self.signals.is_told_to_stop();
         if !self.lock.is_at(&self.home.watchdog_lock()) {
+            self.slate.has_lost_home = true;
             self.fail(format!("the home {} was deleted", self.home.path().display()));
             return false;
         }
@@ -178,12 +179,14 @@ impl Watchdog<'_> {
             }
         }
         let cards = Cards::read(&self.home);
+        // One that this runner left behind is about to be swept, and cannot be attached to.
+        let is_outside = |pid| !self.tree.members().is_ok_and(|members| members.contains(&pid));
         let remains = Remains {
             exit,
             codes: invocation::exit_codes(&self.launch, &cards),
             ending: logs::ending(&self.home, &self.launch, &self.gauges),
             all_cards_shipped: cards.is_ok_and(|cards| cards.is_some_and(|it| it.all_shipped())),
-            another_runner_lives: foreign::runner(&self.home).is_some(),
+            another_runner_lives: foreign::runner(&self.home).is_some_and(|it| is_outside(it.pid)),
         };
         let is_forgiven =
             matches!(self.errand, Errand::Resume { .. } | Errand::Stop) && !self.slate.is_ready();

@@ -20,6 +20,9 @@ const LONG_WAIT: Duration = Duration::from_secs(600);
 pub const HIDDEN_LIMIT: &str = "the runner keeps hitting a usage limit and does not exit, so tribe \
     cannot wait it out; if it is a shell loop, give tribe the agent's own command and --repeat";
 
+pub const ANOTHER_COMMAND: &str = "a runner that was launched with another command is still at \
+    work, and is adopted; this command applies from the next launch";
+
 pub fn long_wait(wait: Wait, now: Time) -> Option<Notice> {
     let length = Some(wait.until.since(now)).filter(|&length| length >= LONG_WAIT)?;
     let cause = match wait.cause {

@@ -8,14 +8,14 @@ use super::admit::{Admission, Errand, Found, Occupants, admit};
 use super::signals::Signals;
 use super::slate::{Audience, Slate};
 use super::watch::Watchdog;
-use super::{Order, budget, inherit, invocation, logs};
+use super::{Order, budget, inherit, invocation, logs, notices};
 use crate::clock::Time;
 use crate::git::Repo;
 use crate::home::cards::Cards;
 use crate::home::file::{self, FileError};
 use crate::home::gauges::Gauges;
 use crate::home::launch::Launch;
-use crate::home::options::Options;
+use crate::home::options::{Limits, Options};
 use crate::home::outcome::Outcome;
 use crate::home::pause_record::{Pause, Request};
 use crate::home::standing::{Cause, Phase, Standing};
@@ -65,16 +65,24 @@ pub fn open<'a>(
         drop_spent_request(home, status.as_ref());
     }
 
-    let given = order.launch.clone().or_else(|| inherit::foreign_launch(home, &tree));
-    let known = given.clone().or_else(|| Launch::read(home).ok()?);
-    let has_cards_left = known.as_ref().is_some_and(|launch| has_cards_left(home, launch));
+    let mut given = order.launch.clone().or_else(|| inherit::foreign_launch(home, &tree));
+    let saved = Launch::read(home).ok().flatten();
+    let known = given.as_ref().or(saved.as_ref());
+    let has_cards_left = known.is_some_and(|launch| has_cards_left(home, launch));
     let admission = admit(*errand, Found { standing, occupants, has_cards_left }, Time::now());
     let (Admission::Begin(admitted) | Admission::Resume(admitted) | Admission::TakeOver(admitted)) =
         admission
     else {
         return Ok(Opened::Declined(standing.and_then(|it| outcome(it.phase))));
     };
-    let launch = known
+    let mut adopts_another_command = false;
+    if let (Errand::Supervise { once }, Some(given), Some(saved)) = (errand, &mut given, &saved)
+        && !matches!(admission, Admission::Begin(_))
+    {
+        keep_budgets(home, &mut given.options.limits, &saved.options.limits, *once)?;
+        adopts_another_command = given.command != saved.command && tree.live_runner().is_some();
+    }
+    let launch = (given.clone().or(saved))
         .unwrap_or_else(|| Launch::new(order.folder.clone(), Some(Vec::new()), Options::default()));
     let repo = Repo::discover(&launch.repo).ok().flatten();
     let gauges = gauges(home, &launch, admission, occupants, only_stops)?;
@@ -85,12 +93,12 @@ pub fn open<'a>(
     let prepare = || {
         given.iter().try_for_each(|launch| save_launch(home, launch, repo.as_ref()))?;
         order.request.iter().try_for_each(|request| request.replace(home))?;
+        let record = status.as_ref().and_then(|status| status.pause.as_ref()?.record());
+        record.iter().try_for_each(|record| record.archive(home))?;
         if only_stops {
             return Ok(());
         }
         Request::read(home)?;
-        let record = status.as_ref().and_then(|status| status.pause.as_ref()?.record());
-        record.iter().try_for_each(|record| record.archive(home))?;
         let Some(repo) = repo.as_ref().filter(|_| occupants == Occupants::Nobody) else {
             return Ok(());
         };
@@ -108,7 +116,7 @@ pub fn open<'a>(
     let mut slate = Slate::new(home, mode, memory, audience);
     slate.runner_command = launch.command.clone();
     if let (Admission::TakeOver(_), Some(status)) = (admission, status) {
-        slate.pause = status.pause.filter(|pause| pause.record().is_none());
+        slate.pause = status.pause.filter(|it| it.record().is_some() == has_ended(admitted.phase));
         (slate.run_id, slate.stall) = (status.run_id, status.stall);
         slate.runner_command = status.runner_command;
         slate.runner_pid = tree.live_runner().map(|runner| runner.id.pid);
@@ -117,6 +125,9 @@ pub fn open<'a>(
     slate.announce("start", json!({"mode": mode, "home": home, "pollSeconds": poll_seconds}));
     if let Admission::Resume(_) = admission {
         slate.announce("resume", json!({"after": standing.and_then(|it| outcome(it.phase))}));
+    }
+    if adopts_another_command {
+        slate.warn(notices::ANOTHER_COMMAND);
     }
     if !only_stops {
         let is_resume = matches!(admission, Admission::Resume(_));
@@ -203,6 +214,26 @@ fn gauges(
         gauges.saved_at = Time::now();
     }
     Ok(gauges)
+}
+
+/// A restart of the watchdog can change a budget, and never lifts one by leaving it out.
+fn keep_budgets(
+    home: &Home,
+    limits: &mut Limits,
+    saved: &Limits,
+    once: bool,
+) -> Result<(), Refusal> {
+    limits.max_cost = limits.max_cost.or(saved.max_cost);
+    limits.max_tokens = limits.max_tokens.or(saved.max_tokens);
+    limits.max_time = limits.max_time.or(saved.max_time);
+    limits.max_quota = limits.max_quota.or(saved.max_quota);
+    if once && limits.has_budget() {
+        return Err(Refusal::new(
+            "this campaign has a budget, which --once cannot enforce",
+            format!("carry on with `{}`", home.command("resume --detach")),
+        ));
+    }
+    Ok(())
 }
 
 fn refuse_a_futile_resume(home: &Home, launch: &Launch, gauges: &Gauges) -> Result<(), Refusal> {

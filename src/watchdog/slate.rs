@@ -34,6 +34,8 @@ pub struct Slate<'a> {
     pub stall: Option<Stall>,
     /// Set when the watchdog exits and the campaign goes on.
     pub parting: Option<Outcome>,
+    /// Whatever is at its path now may be another watchdog's, and nothing is written there.
+    pub has_lost_home: bool,
     home: Home,
     mode: Mode,
     started_at: Time,
@@ -53,6 +55,7 @@ impl<'a> Slate<'a> {
             runner_command: None,
             stall: None,
             parting: None,
+            has_lost_home: false,
             home: home.clone(),
             mode,
             started_at: Time::now(),
@@ -69,7 +72,9 @@ impl<'a> Slate<'a> {
 
     pub fn try_save(&mut self) -> Result<(), FileError> {
         self.extend_timeline();
-        if let Some(kept) = self.status().write(&self.home)? {
+        if !self.has_lost_home
+            && let Some(kept) = self.status().write(&self.home)?
+        {
             self.warn(format!("status.json was damaged, and is kept as {}", kept.display()));
         }
         Ok(())
@@ -96,12 +101,16 @@ impl<'a> Slate<'a> {
     pub fn announce(&mut self, action: &'static str, detail: Value) {
         self.last_action = action;
         let event = Event::now(action, detail);
-        let _ = event.append(&self.home);
+        if !self.has_lost_home {
+            let _ = event.append(&self.home);
+        }
         self.audience.event(&event);
     }
 
     pub fn post(&mut self, notice: Notice) {
-        if let Err(error) = notice.post(&self.home) {
+        if !self.has_lost_home
+            && let Err(error) = notice.post(&self.home)
+        {
             self.warn(error);
         }
     }

@@ -100,7 +100,11 @@ impl<'a> Watchdog<'a> {
             }
             Phase::Waiting(_) if found == Some(self.slate.phase()) => self.slate.save(),
             Phase::Waiting(_) => self.enter(),
-            Phase::Due(_) | Phase::Running | Phase::Sweeping(_) | Phase::Ended { .. } => {}
+            Phase::Ended { .. } => {
+                self.enter();
+                self.disarm();
+            }
+            Phase::Due(_) | Phase::Running | Phase::Sweeping(_) => {}
         }
     }
 
@@ -162,7 +166,16 @@ impl<'a> Watchdog<'a> {
         matches!(&self.slate.pause, Some(Pause::Armed { request }) if request.is_waiting())
     }
 
+    pub(super) fn disarm(&mut self) {
+        if let Err(error) = pause::disarm(&self.home) {
+            self.slate.warn(error);
+        }
+    }
+
     pub(super) fn save_gauges(&mut self) {
+        if self.slate.has_lost_home {
+            return;
+        }
         let now = Time::now();
         self.gauges.elapsed += now.since(std::mem::replace(&mut self.gauges.saved_at, now));
         if let Err(error) = file::write_unsynced(&Gauges::file(&self.home), &self.gauges) {
@@ -193,9 +206,7 @@ impl<'a> Watchdog<'a> {
             Phase::Ended { outcome: Outcome::Done(_), .. } => {
                 // The request lapses. A crash in between must not leave it for the next campaign.
                 self.slate.pause = None;
-                if let Err(error) = pause::disarm(&self.home) {
-                    self.slate.warn(error);
-                }
+                self.disarm();
                 self.slate.save_at_exit();
             }
             Phase::Ended { .. } => self.slate.save_at_exit(),

@@ -6,6 +6,7 @@ use crate::home::outcome::ExitCode;
 use crate::home::pause_record::Request;
 use crate::home::status::Status;
 use crate::refusal::Refusal;
+use crate::text::printable;
 use crate::tree::foreign::campaign_tree;
 use crate::view;
 use crate::watchdog::Audience;
@@ -26,8 +27,22 @@ pub fn run(request: &Request, selection: &Selection) -> Result<ExitCode, Refusal
     if !home.path().is_dir() && tree.is_empty().unwrap_or(true) {
         return Err(no_campaign_at(home));
     }
+    // Taking the watchdog's lock would make a home of it, and close it to other users.
+    if !home.watchdog_dir().is_dir() && tree.is_empty().unwrap_or(false) {
+        let folder = printable(home.path().display());
+        print::line(format_args!("Nothing is running: no campaign has been launched in {folder}."));
+        return Ok(ExitCode::Done);
+    }
+    let waiting = Request::read(home).ok().flatten().filter(Request::is_waiting);
+    let mention_the_replaced = || {
+        let saved = Request::read(home).ok().flatten();
+        if let Some(old) = waiting.as_ref().filter(|&old| saved.as_ref() != Some(old)) {
+            print::line(format_args!("This replaces `pause {}`.", printable(old.as_typed())));
+        }
+    };
     if tree.contains_us() {
         ask_from_inside(home, folder, request)?;
+        mention_the_replaced();
         print::line(
             "The request is saved. This process is part of the campaign, and stops with it.",
         );
@@ -35,6 +50,7 @@ pub fn run(request: &Request, selection: &Selection) -> Result<ExitCode, Refusal
     }
 
     let effect = stop_now(home, folder, request, tree, &mut Warnings::default())?;
+    mention_the_replaced();
     if let Some(code) = verify_empty::report_remains(home)? {
         return Ok(code);
     }

@@ -88,6 +88,25 @@ fn deleted_home_ends_the_campaign(sandbox: Sandbox) {
 }
 under_each_containment!(deleted_home_ends_the_campaign: cgroup, subreaper);
 
+#[test]
+fn watchdog_of_a_deleted_home_writes_nothing_in_its_successor() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home();
+    sandbox.agent(&[WORKING]);
+    let first = sandbox.launcher("supervise", "-- agent").spawn();
+    sandbox.wait_for_launches(1);
+    home.wait_for_event("launch", 1);
+    first.signal(Signal::SIGSTOP);
+    fs::rename(home.path(), sandbox.join("bin/discarded")).unwrap();
+    fs::create_dir_all(home.join("watchdog")).unwrap();
+
+    first.signal(Signal::SIGTERM);
+    first.signal(Signal::SIGCONT);
+    first.finish().exits(10).says("was deleted");
+    sandbox.tether().assert_released();
+    assert!(home.status().is_null() && home.events().is_empty() && home.outbox().is_empty());
+}
+
 fn tree_is_found_with_neither_home_nor_watchdog(sandbox: Sandbox) {
     sandbox.start_tree("mixed");
     sandbox.kill_watchdog();

@@ -190,3 +190,41 @@ fn runner_without_a_folder_yet_is_not_judged_by_the_previous_run() {
     assert_eq!(sandbox.launches(), ["initial", "crash"]);
     assert!(home.details("stall").is_empty());
 }
+
+/// When a job's leader exits while another of its processes is stopped, the kernel sends SIGHUP.
+#[test]
+fn job_of_an_interactive_shell_is_stopped_in_order() {
+    let sandbox = Sandbox::new();
+    let args = prepare(&sandbox, 1);
+    let on_term = r#"ps -o stat= -p "$(cat "$SANDBOX/runner")" >"$SANDBOX/state"; exit"#;
+    sandbox.agent(&[&format!("trap '{on_term}' TERM; touch \"$SANDBOX/ready\"; {WORKING}")]);
+    let job = format!("set -m; bun-watchdog {args} --executor agent & sleep 60");
+    let _shell = sandbox.program("bash", ["-c", &job]).spawn();
+    wait_for_file(sandbox.join("ready"));
+
+    sandbox.write("runner", sandbox.home().json(".runner.lock")["pid"].to_string());
+    sandbox.tribe("pause now").exits(0);
+    let state = read_lines(sandbox.join("state")).concat();
+    assert!(state.trim().starts_with('T'), "the runner was not held, but {state:?}");
+}
+
+#[test]
+fn pausing_a_runner_started_by_hand_archives_the_earlier_record() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("", &[WORKING]);
+    sandbox.tribe("pause now").exits(0);
+    let _shell = start_without_tribe(&sandbox, "bun-runner");
+    sandbox.tribe("pause now --grace 300ms").exits(0);
+    assert_eq!(fs::read_dir(sandbox.home().join("watchdog/pauses")).unwrap().count(), 1);
+}
+
+#[test]
+fn lock_held_by_the_runners_own_leftover_is_a_conflict() {
+    let sandbox = Sandbox::new();
+    let args = prepare(&sandbox, 1);
+    let executor = r#"'touch "$SANDBOX/locked"; sleep 60'"#;
+    let wrapper = format!("bun-runner {args} --executor {executor} &\nawait locked");
+    sandbox.agent(&[&format!("{wrapper}\nrm \"$SANDBOX/locked\"; exit 1")]);
+    sandbox.supervise("--max-time 20s -- agent").exits(10);
+    sandbox.home().assert_ended("needs_human", "lock_conflict");
+}

@@ -1,6 +1,6 @@
 //! A watchdog that follows another: after a kill, and under `--once`.
 
-use super::output::{HOUR, failing, now, seconds, usage_limit};
+use super::output::{HOUR, failing, now, seconds, spend, usage_limit};
 use crate::harness::{Sandbox, WORKING, wait_until};
 
 fn new_watchdog_adopts_the_live_tree(sandbox: Sandbox) {
@@ -85,4 +85,25 @@ fn once_yields_to_a_following_watchdog() {
 #[test]
 fn once_refuses_a_budget() {
     Sandbox::new().supervise("--once --max-cost 5 -- true").refuses("--once");
+}
+
+#[test]
+fn budget_outlives_a_restart_that_does_not_name_it() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("--max-cost 1", &[&format!("await spend\n{}", spend(2.0, 10))]);
+    sandbox.kill_watchdog();
+    sandbox.supervise("--once -- agent").refuses("budget");
+    sandbox.supervise("--detach --repeat -- agent").exits(0);
+    sandbox.write("spend", "");
+    sandbox.tribe("wait").exits(12);
+    assert_eq!(sandbox.launches(), ["initial"]);
+}
+
+#[test]
+fn adopting_the_runner_of_another_command_is_said() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("", &[WORKING]);
+    sandbox.kill_watchdog();
+    sandbox.supervise("--once -- agent").exits(11).never_says("warning");
+    sandbox.supervise("--detach -- agent --other").exits(0).says("another command");
 }

@@ -164,3 +164,17 @@ fn second_interrupt_skips_the_grace() {
     watchdog.finish().exits(12);
     sandbox.tether().assert_released();
 }
+
+#[test]
+fn shorter_grace_applies_to_a_stop_that_is_under_way() {
+    let sandbox = Sandbox::new();
+    sandbox.install_tree();
+    let watchdog = sandbox.launcher("supervise", "--grace 1h -- tree ignore-term").spawn();
+    wait_for_file(sandbox.join("tether.ready"));
+    watchdog.signal(Signal::SIGTERM);
+    sandbox.home().wait_for_state("stopping");
+
+    sandbox.tribe("pause now --grace 100ms").exits(0);
+    watchdog.finish().exits(12);
+    assert!(!sandbox.home().details("sigkill").is_empty());
+}

@@ -132,3 +132,38 @@ fn clean_worktree_needs_no_snapshot() {
     assert!(worktree["savedAs"].is_null());
     assert_eq!(sandbox.repo().git("for-each-ref refs/tribe"), "");
 }
+
+#[test]
+fn pausing_a_folder_that_is_no_home_leaves_it_as_it_was() {
+    let sandbox = Sandbox::new();
+    let before = sandbox.shell("chmod 755 . && ls -lAd . && ls -A").run().exits(0).stdout;
+    sandbox.tribe("pause now --home .").exits(0).says("no campaign has been launched");
+    assert_eq!(sandbox.shell("ls -lAd . && ls -A").run().stdout, before);
+}
+
+#[test]
+fn pause_now_says_which_request_it_replaces() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("", &[WORKING]);
+    sandbox.tribe("pause after-task 7").exits(0);
+    sandbox.tribe("pause now").exits(0).says("replaces `pause after-task 7`");
+    sandbox.tribe("pause now").exits(0).never_says("replaces");
+}
+
+#[test]
+fn making_a_pause_by_signal_the_owners_keeps_its_record() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.home();
+    sandbox.agent(&[WORKING]);
+    let watchdog = sandbox.launcher("supervise", "-- agent").spawn();
+    sandbox.wait_for_launches(1);
+    sandbox.tribe("pause next-commit").exits(0);
+    watchdog.signal(Signal::SIGTERM);
+    watchdog.finish().exits(12);
+    let record = home.status()["pause"].take();
+
+    sandbox.tribe("pause now").exits(0);
+    assert_eq!(home.assert_ended("paused", "pause_requested")["pause"], record);
+    sandbox.tribe("pause cancel").says("No request");
+    sandbox.supervise("-- agent").exits(12);
+}

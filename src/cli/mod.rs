@@ -102,6 +102,7 @@ enum Command {
 }
 
 pub fn main() -> std::process::ExitCode {
+    platform::reap::keep_exit_statuses();
     if let Some(code) = internal::run() {
         return code;
     }

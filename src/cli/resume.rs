@@ -32,8 +32,8 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     };
     let mut launch = launch.ok_or_else(|| {
         Refusal::new(
-            format!("the campaign at {} has not been launched", home.path().display()),
-            "start it with `tribe supervise`",
+            format!("the campaign at {} has no command saved", home.path().display()),
+            "launch it with `tribe supervise`",
         )
     })?;
     let changed = launch.options.limits.update_from_arg_matches(&args.limits.0);

@@ -50,8 +50,14 @@ pub fn for_the_end(home: &Home, limit: Duration) -> Result<ExitCode, Refusal> {
 
 /// Of a home that no watchdog of ours holds.
 fn ending(home: &Home) -> Result<Option<ExitCode>, Refusal> {
-    let status = Status::read(home)?.ok_or_else(|| {
-        Refusal::new("the campaign has not been launched", "start it with `tribe supervise`")
+    let status = Status::read(home)?.ok_or_else(|| match foreign::runner(home) {
+        Some(_) => Refusal::new(
+            "a runner is at work, but no watchdog is there to see how it ends",
+            format!("give it one with `{}`", home.command("resume --detach")),
+        ),
+        None => {
+            Refusal::new("the campaign has not been launched", "start it with `tribe supervise`")
+        }
     })?;
     Ok(match status.outcome() {
         // It is visited by `--once`, and the next visit may end it.

@@ -101,7 +101,7 @@ pub struct Memory {
     pub launched_at: Option<Time>,
     /// Each stretch lasts until the next begins. It spans resumes.
     pub timeline: Vec<Stretch>,
-    /// Whether any commit has been seen. None outside git.
+    /// Whether any commit has been seen. None outside git, or if the runner began unseen.
     pub committed: Option<bool>,
     /// Particulars of the outcome, such as the budget that ran out or the service's own message.
     pub detail: Option<String>,

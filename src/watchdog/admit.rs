@@ -35,6 +35,8 @@ pub struct Found {
     pub standing: Option<Standing>,
     pub occupants: Occupants,
     pub has_cards_left: bool,
+    /// Whether the home has a command for `resume` to launch.
+    pub has_launch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +52,7 @@ pub enum Admission {
 }
 
 pub fn admit(errand: Errand, found: Found, now: Time) -> Admission {
-    let Found { standing, occupants, has_cards_left } = found;
+    let Found { standing, occupants, has_cards_left, has_launch } = found;
     let (outcome, wait) = match standing.map(|standing| (standing, standing.phase)) {
         None => (None, None),
         Some((_, Phase::Ended { outcome, wait })) => (Some(outcome), wait),
@@ -79,6 +81,7 @@ pub fn admit(errand: Errand, found: Found, now: Time) -> Admission {
         (Errand::Stop | Errand::Guard, _) => Admission::Decline(outcome),
 
         (Errand::Supervise { .. }, Some(Outcome::Paused(PauseReason::Signal))) => resume(wait),
+        (Errand::Supervise { .. }, Some(Outcome::Paused(_))) if !has_launch => resume(wait),
         (Errand::Supervise { .. }, Some(Outcome::Paused(_)))
         | (Errand::Supervise { once: true }, Some(_)) => Admission::Decline(outcome),
         (Errand::Supervise { .. }, _) => begin,
@@ -172,7 +175,8 @@ mod tests {
     }
 
     fn admitted(errand: Errand, phase: Option<Phase>, occupants: Occupants) -> Admission {
-        let found = Found { standing: phase.map(worn), occupants, has_cards_left: false };
+        let found =
+            Found { standing: phase.map(worn), occupants, has_cards_left: false, has_launch: true };
         admit(errand, found, Time::from_millis(100))
     }
 
@@ -217,8 +221,12 @@ mod tests {
     #[test]
     fn resume_repeats_finished_work_only_for_cards_that_are_left() {
         assert_eq!(admitted(RESUME, ended(DONE), Nobody), Admission::Decline(Some(DONE)));
-        let found =
-            Found { standing: ended(DONE).map(worn), occupants: Nobody, has_cards_left: true };
+        let found = Found {
+            standing: ended(DONE).map(worn),
+            occupants: Nobody,
+            has_cards_left: true,
+            has_launch: true,
+        };
         assert!(matches!(admit(RESUME, found, Time::default()), Admission::Resume(_)));
     }
 

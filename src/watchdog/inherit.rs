@@ -5,6 +5,7 @@ use platform::process;
 use crate::home::Home;
 use crate::home::launch::Launch;
 use crate::home::options::Options;
+use crate::home::outcome::{Ongoing, Outcome};
 use crate::home::runs::Run;
 use crate::home::standing::{Phase, Standing, Wait, WaitCause};
 use crate::home::status::{State, Status};
@@ -29,10 +30,15 @@ pub fn foreign_launch(home: &Home, tree: &Tree) -> Option<Launch> {
 
 /// Of another watchdog's status, only a wait still binds us.
 pub fn foreign_standing(status: &Status) -> Option<Standing> {
-    let cause = match status.state {
-        State::QuotaWait => WaitCause::Quota,
-        State::OverloadBackoff => WaitCause::Overload,
-        State::Starting | State::RunnerRunning | State::Stopping | State::Terminal => return None,
+    use Ongoing::{OverloadBackoffPending, QuotaWaitPending};
+    let cause = match (status.state, status.outcome()) {
+        (State::QuotaWait, _) | (_, Some(Outcome::Running(QuotaWaitPending))) => WaitCause::Quota,
+        (State::OverloadBackoff, _) | (_, Some(Outcome::Running(OverloadBackoffPending))) => {
+            WaitCause::Overload
+        }
+        (State::Starting | State::RunnerRunning | State::Stopping | State::Terminal, _) => {
+            return None;
+        }
     };
     Some(Standing::fresh(Phase::Waiting(Wait { cause, until: status.next_wake_at? })))
 }

@@ -69,7 +69,9 @@ pub fn open<'a>(
     let saved = Launch::read(home).ok().flatten();
     let known = given.as_ref().or(saved.as_ref());
     let has_cards_left = known.is_some_and(|launch| has_cards_left(home, launch));
-    let admission = admit(*errand, Found { standing, occupants, has_cards_left }, Time::now());
+    let found =
+        Found { standing, occupants, has_cards_left, has_launch: Launch::file(home).exists() };
+    let admission = admit(*errand, found, Time::now());
     let (Admission::Begin(admitted) | Admission::Resume(admitted) | Admission::TakeOver(admitted)) =
         admission
     else {
@@ -112,7 +114,8 @@ pub fn open<'a>(
 
     let once = *errand == Errand::Supervise { once: true };
     let mode = if once { Mode::Once } else { Mode::Follow };
-    let memory = memory(home, status.as_ref(), admission, admitted, &tree, repo.is_some());
+    let sees_every_commit = repo.is_some() && occupants != Occupants::Foreign;
+    let memory = memory(home, status.as_ref(), admission, admitted, &tree, sees_every_commit);
     let mut slate = Slate::new(home, mode, memory, audience);
     slate.runner_command = launch.command.clone();
     if let (Admission::TakeOver(_), Some(status)) = (admission, status) {
@@ -273,7 +276,7 @@ fn memory(
     admission: Admission,
     standing: Standing,
     tree: &Tree,
-    is_in_git: bool,
+    sees_every_commit: bool,
 ) -> Memory {
     let earlier = status.and_then(|status| status.memory.clone());
     let attempt = earlier.as_ref().map(|memory| memory.attempt).or(tree.attempt());
@@ -283,7 +286,7 @@ fn memory(
         cause: Cause::Initial,
         launched_at: None,
         timeline: Vec::new(),
-        committed: is_in_git.then_some(false),
+        committed: sees_every_commit.then_some(false),
         detail: None,
     };
     match (admission, earlier) {

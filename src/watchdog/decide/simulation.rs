@@ -110,7 +110,8 @@ impl Night<'_> {
         let occupants = if self.tree_is_occupied { Occupants::Ours } else { Occupants::Nobody };
         let needed_a_person =
             matches!(self.standing.phase, Phase::Ended { outcome: Outcome::NeedsHuman(_), .. });
-        match admit(errand, Found { standing, occupants, has_cards_left: false }, self.now) {
+        let found = Found { standing, occupants, has_cards_left: false, has_launch: true };
+        match admit(errand, found, self.now) {
             Admission::TakeOver(standing) => {
                 assert_eq!(standing.counters, self.standing.counters);
                 self.standing = standing;

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::output::{HOUR, capture, now, overload, seconds, usage_limit};
@@ -227,4 +228,36 @@ fn lock_held_by_the_runners_own_leftover_is_a_conflict() {
     sandbox.agent(&[&format!("{wrapper}\nrm \"$SANDBOX/locked\"; exit 1")]);
     sandbox.supervise("--max-time 20s -- agent").exits(10);
     sandbox.home().assert_ended("needs_human", "lock_conflict");
+}
+
+#[test]
+fn wait_left_by_a_visit_of_its_own_watchdog_is_kept() {
+    let sandbox = Sandbox::new();
+    prepare(&sandbox, 1);
+    let (now, reset) = (Timestamp::now(), Timestamp::from_second(now() + HOUR).unwrap());
+    let status = json!({
+        "v": 1, "mode": "once", "pid": 0, "home": sandbox.home().path(), "startedAt": now,
+        "updatedAt": now, "state": "terminal", "lastAction": "exit", "nextWakeAt": reset,
+        "terminal": {"status": "running", "reason": "quota_wait_pending", "exitCode": 11},
+    });
+    sandbox.write(sandbox.home().join("watchdog/status.json"), status.to_string());
+    sandbox.supervise("--once -- true").exits(11);
+    sandbox.home().assert_ended("running", "quota_wait_pending");
+}
+
+#[test]
+fn nothing_is_claimed_of_a_run_that_no_watchdog_saw() {
+    let sandbox = Sandbox::new();
+    let _shell = start_without_tribe(&sandbox, "bun-runner");
+    sandbox.tribe("pause now --grace 300ms").exits(0).never_says("no commit");
+}
+
+#[test]
+fn wait_says_how_to_follow_a_runner_that_has_no_watchdog() {
+    let sandbox = Sandbox::new();
+    let _shell = start_without_tribe(&sandbox, "bun-runner");
+    sandbox.tribe("wait").refuses("no watchdog").says("resume --detach");
+    sandbox.tribe("resume --detach").exits(0);
+    fs::remove_file(sandbox.join("hold-3")).unwrap();
+    sandbox.tribe("wait").exits(0);
 }

@@ -155,3 +155,11 @@ fn supervising_an_ended_campaign_is_a_new_launch() {
     assert_eq!(sandbox.launches(), ["initial", "crash", "initial", "crash"]);
     assert_eq!(sandbox.home().attempt_log(4), "fourth");
 }
+
+#[test]
+fn parent_that_ignores_the_ends_of_its_children_does_no_harm() {
+    let sandbox = Sandbox::new();
+    let script = "trap '' CHLD; exec tribe supervise -- sh -c ': >new; tribe pause now; sleep 60'";
+    sandbox.program("bash", ["-c", script]).run().exits(12);
+    assert!(sandbox.home().status()["pause"]["worktrees"][0]["savedAs"].is_string());
+}

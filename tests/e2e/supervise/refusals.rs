@@ -132,3 +132,18 @@ fn command_without_its_two_dashes() {
     sandbox.supervise("agent -p").exits(1).says("supervise [OPTIONS] -- agent");
     sandbox.supervise("--repeat 3 -- agent").exits(1).says("--repeat=3");
 }
+
+#[test]
+fn pause_whose_command_was_lost_is_no_dead_end() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("", &[WORKING, "true"]);
+    sandbox.tribe("pause now").exits(0);
+    let launch = sandbox.write(sandbox.home().join("watchdog/launch.json"), DAMAGE);
+    sandbox.supervise("-- agent").exits(12);
+    sandbox.tribe("resume").refuses("launch.json").says("move it aside");
+
+    fs::remove_file(launch).unwrap();
+    sandbox.tribe("resume").refuses("no command").says("tribe supervise");
+    sandbox.supervise("-- agent").exits(0);
+    assert_eq!(sandbox.launches(), ["initial", "resume"]);
+}

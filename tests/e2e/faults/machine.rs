@@ -119,15 +119,15 @@ fn tree_is_found_with_neither_home_nor_watchdog(sandbox: Sandbox) {
 under_each_containment!(tree_is_found_with_neither_home_nor_watchdog: cgroup, subreaper);
 
 #[test]
-fn deleted_worktree_is_recorded_as_such() {
+fn deleted_worktree_is_passed_over() {
     let sandbox = Sandbox::new();
     sandbox.repo().git("worktree add ../side");
     sandbox.start_agent("", &[WORKING]);
     fs::remove_dir_all(sandbox.join("side")).unwrap();
-    sandbox.tribe("pause now").exits(0).says("the snapshot failed");
+    sandbox.tribe("pause now").exits(0);
     sandbox.tether().assert_released();
     let worktrees = sandbox.home().status()["pause"]["worktrees"].take();
-    assert!(worktrees[0]["error"].is_null() && worktrees[1]["error"].is_string(), "{worktrees:#}");
+    assert!(worktrees[0]["branch"] == "main" && worktrees[1].is_null(), "{worktrees:#}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A pause: the request in `watchdog/request.json`, and the record in `status.json`.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -167,6 +167,11 @@ impl PauseRecord {
     pub fn last_archived(home: &Home) -> Option<Self> {
         file::read(file::list(&Self::archive_dir(home)).last()?).ok()?
     }
+}
+
+/// JSON holds only text, and one odd name must not cost the whole record.
+pub fn recordable(path: &Path) -> PathBuf {
+    path.to_string_lossy().into_owned().into()
 }
 
 /// The commit that a request waited for.

@@ -9,7 +9,7 @@ use crate::clock::Time;
 use crate::git::{Commit, GitError, History, Repo, Sha, Tips};
 use crate::home::Home;
 use crate::home::file::FileError;
-use crate::home::pause_record::{Request, Signal};
+use crate::home::pause_record::{Request, Signal, recordable};
 use crate::refusal::Refusal;
 
 /// How far back a branch is searched for the card that it belongs to.
@@ -164,7 +164,7 @@ impl<'a> Look<'a> {
                 sha: commit.sha,
                 card: branch.card.clone(),
                 branch: branch.name.clone(),
-                worktree: worktree.map(|worktree| worktree.path),
+                worktree: worktree.map(|worktree| recordable(&worktree.path)),
                 seen_at: Time::now(),
             }
         }))

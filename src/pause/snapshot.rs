@@ -10,7 +10,7 @@ use crate::git::{GitError, Repo, Worktree, save, status};
 use crate::home::Home;
 use crate::home::cards::{Card, CardStatus};
 use crate::home::launch::Launch;
-use crate::home::pause_record::WorktreeRecord;
+use crate::home::pause_record::{WorktreeRecord, recordable};
 
 const BYTES_PER_WORKTREE: u64 = 100 << 20;
 const TIME_PER_WORKTREE: Duration = Duration::from_secs(30);
@@ -31,7 +31,7 @@ pub fn snapshot(home: &Home, repo: &Repo, witness: &LockWitness) -> Vec<Worktree
     let mut records = Vec::new();
     for (index, worktree) in worktrees.iter().enumerate() {
         let mut record =
-            WorktreeRecord { path: worktree.path.clone(), ..WorktreeRecord::default() };
+            WorktreeRecord { path: recordable(&worktree.path), ..WorktreeRecord::default() };
         let name = format!("{}{stamp}-{}", saved_refs_prefix(home), index + 1);
         record.error = fill(&mut record, worktree, name).err().map(|error| error.to_string());
         let owner = cards.iter().find(|(id, card)| {
@@ -48,7 +48,9 @@ pub fn snapshot(home: &Home, repo: &Repo, witness: &LockWitness) -> Vec<Worktree
         holding.max_by_key(|(_, w)| w.git_dir.as_os_str().len()).map_or(0, |(index, _)| index)
     };
     for (index, record) in records.iter_mut().enumerate() {
-        let own = |all: &[PathBuf]| all.iter().filter(|l| index_for(l) == index).cloned().collect();
+        let own = |all: &[PathBuf]| {
+            all.iter().filter(|l| index_for(l) == index).map(|l| recordable(l)).collect()
+        };
         (record.locks_removed, record.stale_locks) = (own(&locks.removed), own(&locks.stale));
     }
     records

@@ -124,7 +124,8 @@ fn named_logs_dir(launch: &Launch) -> Option<PathBuf> {
 /// By their real folder, so that one reached in two ways is read once.
 fn logs_in(folder: &Path) -> Vec<PathBuf> {
     let mut logs = folder.canonicalize().map(|real| file::list(&real)).unwrap_or_default();
-    logs.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
+    // A reader is saved as JSON, so its path has to be text.
+    logs.retain(|path| path.to_str().is_some_and(|path| path.ends_with(".log")));
     logs
 }
 

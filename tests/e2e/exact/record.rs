@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use serde_json::{Value, json};
 
 use super::late_subjects;
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, skip};
 
 /// Pauses an agent that has run `work`, and returns the record.
 fn pause_after(sandbox: &Sandbox, work: &str) -> Value {
@@ -145,4 +145,21 @@ fn a_commit_made_during_the_shutdown_is_listed() {
     let record = sandbox.paused();
     assert!(record["signal"].is_null());
     assert_eq!(late_subjects(&record), ["Rescue"]);
+}
+
+#[test]
+fn names_that_are_not_text_cost_neither_the_record_nor_the_count_of_spending() {
+    let sandbox = Sandbox::new();
+    let odd = r#"odd=$(printf 'caf\351')"#;
+    if sandbox.shell(&format!("{odd}; mkdir ../$odd")).run().code != Some(0) {
+        return skip("a file system that takes any bytes as a name");
+    }
+    let before = format!(
+        "{odd}; git worktree add -q -b side ../$odd; cd ../$odd; echo x >unsaved\n\
+         logs=$TRIBE_CAMPAIGN_HOME/runs/1/logs; mkdir -p $logs; : >$logs/$odd.log"
+    );
+    let record =
+        sandbox.pauses_at_signal(&before, "next-commit", "git commit --allow-empty -qm Signal");
+    assert!(record["worktrees"][1]["savedAs"].is_string(), "{record:#}");
+    sandbox.tribe("resume --detach").exits(0).never_says("cannot write");
 }

@@ -19,6 +19,11 @@ pub fn printable(text: impl Display) -> String {
     safe
 }
 
+/// As [`printable`], but its lines stay lines.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}
+
 /// JSON with the same meaning, in which the controls that JSON allows raw are escaped too.
 pub fn printable_json(json: &str) -> String {
     let mut safe = String::with_capacity(json.len());

@@ -59,7 +59,7 @@ pub fn add(draft: &Draft, placement: &Placement, selection: &Selection) -> Resul
 }
 
 /// Whether the home's last launch was of the built-in runner.
-pub fn runs_cards(home: &Home) -> bool {
+fn runs_cards(home: &Home) -> bool {
     Launch::read(home).is_ok_and(|launch| launch.is_some_and(|it| it.is_built_in()))
 }
 

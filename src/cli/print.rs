@@ -5,7 +5,7 @@ use std::io::Write;
 
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
-use crate::text::{printable, printable_json};
+use crate::text::{printable_json, printable_lines};
 
 /// A result, on standard output. The caller has made other people's text printable.
 pub fn line(text: impl Display) {
@@ -18,8 +18,7 @@ pub fn json(value: &impl serde::Serialize) {
 
 /// A remark beside the result, on standard error.
 pub fn note(text: impl Display) {
-    let lines: Vec<_> = text.to_string().split('\n').map(printable).collect();
-    let _ = writeln!(std::io::stderr(), "{}", lines.join("\n"));
+    let _ = writeln!(std::io::stderr(), "{}", printable_lines(&text.to_string()));
 }
 
 pub fn warning(text: impl Display) {

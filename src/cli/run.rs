@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::choose::Selection;
+use super::choose::{Intent, Selection};
 use super::{add, print, supervise, wait};
+use crate::home::launch::Launch;
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
 use crate::runner::{self, Draft, Placement};
@@ -27,8 +28,15 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     // Before the card is added, so that a command that is refused leaves nothing behind.
     runner::base(&runner::repository(&selection.workplace()?.folder)?, &flags.options)?;
     runner::check_executor(&flags.options)?;
-    let home = add::add(&draft, &placement, selection)?;
-    if flags.once || home.watchdog().is_none() || !add::runs_cards(&home) {
+    let home = selection.choose(Intent::Create)?.home;
+    if home.watchdog().is_some() && Launch::read(&home)?.is_some_and(|it| !it.is_built_in()) {
+        return Err(Refusal::new(
+            format!("the campaign '{}' is supervising a command, and takes no cards", home.name()),
+            "start another beside it, with --campaign NAME",
+        ));
+    }
+    add::add(&draft, &placement, selection)?;
+    if flags.once || home.watchdog().is_none() {
         return supervise::launch(selection, flags, None);
     }
     print::line(add::what_next(&home));
@@ -38,6 +46,9 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
 
 /// A mistyped file name must not be handed to an agent as its goal.
 fn names_a_file(work: &str) -> bool {
-    let is_one_word = !work.contains(char::is_whitespace);
-    Path::new(work).is_file() || (is_one_word && work.contains(['.', '/']))
+    let looks_like_one = match work.split_once(char::is_whitespace) {
+        None => work.contains(['.', '/']),
+        Some((first_word, _)) => first_word.contains('/') && work.ends_with(".md"),
+    };
+    looks_like_one || Path::new(work).is_file()
 }

@@ -20,18 +20,27 @@ pub struct Progress {
 
 impl Progress {
     /// A branch that does not exist has made none.
-    pub fn read(history: &History, card: &str, base: &Sha, branch: &str) -> Result<Self, GitError> {
+    pub fn read(
+        history: &History,
+        card: &str,
+        base: &Sha,
+        branch: &str,
+        is_a_card: impl Fn(&str) -> bool,
+    ) -> Result<Self, GitError> {
         let Some(tip) = history.resolve(&format!("refs/heads/{branch}"))? else {
             return Ok(Self::default());
         };
-        Ok(Self::of(card, history.commits(&tip, [base])?))
+        Ok(Self::of(card, history.commits(&tip, [base])?, is_a_card))
     }
 
     /// `commits` come parents first. One that names only other cards was merged in, and is theirs.
-    pub fn of(card: &str, mut commits: Vec<Commit>) -> Self {
+    /// `api-2` names the card `api`, unless it `is_a_card` itself.
+    pub fn of(card: &str, mut commits: Vec<Commit>, is_a_card: impl Fn(&str) -> bool) -> Self {
+        let names_it =
+            |value: &str| value == card || (trailers::names_card(value, card) && !is_a_card(value));
         let is_own = |commit: &&Commit| {
             let mut named = commit.trailers(trailers::CARD).peekable();
-            named.peek().is_none() || named.any(|value| trailers::names_card(value, card))
+            named.peek().is_none() || named.any(names_it)
         };
         let (mut ranges, mut total) = (BTreeSet::new(), None);
         for task in commits.iter().filter(is_own).flat_map(|own| trailers::tasks(&own.message)) {
@@ -86,7 +95,7 @@ mod tests {
 
     fn progress(bodies: &[&str]) -> (Vec<u32>, Option<u32>) {
         let commit = |body| Commit { message: format!("Subject\n\n{body}"), ..Commit::default() };
-        let progress = Progress::of("A1", bodies.iter().map(commit).collect());
+        let progress = Progress::of("A1", bodies.iter().map(commit).collect(), |_| false);
         (progress.done.into_iter().collect(), progress.total)
     }
 
@@ -126,11 +135,11 @@ mod tests {
             let tip = scratch.commit("Later\n\nTribe-Task: 2/3");
 
             let repo = scratch.repo();
-            let progress = Progress::read(&repo.history(), "A1", &base, "work").unwrap();
+            let progress = Progress::read(&repo.history(), "A1", &base, "work", |_| false).unwrap();
             assert_eq!((progress.done, progress.last_commit.unwrap().sha), ([2].into(), tip));
             assert_eq!(Diffstat::read(&repo, &base, "work").unwrap().to_string(), "2 files, +2 -0");
             assert_eq!(
-                Progress::read(&repo.history(), "A1", &base, "gone").unwrap(),
+                Progress::read(&repo.history(), "A1", &base, "gone", |_| false).unwrap(),
                 Progress::default()
             );
         }

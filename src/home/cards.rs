@@ -1,8 +1,8 @@
 //! `campaign-state.json`: the cards, in the form that the built-in runner and the Bun runner share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -67,6 +67,9 @@ pub struct Card {
     /// How many tasks the plan has, where it says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tasks: Option<u32>,
+    /// Those of them that are ticked in the plan, and need no commit.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ticked: BTreeSet<u32>,
     /// The GitHub issue that it came from. Such a card is worked on only under a claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issue: Option<u64>,
@@ -146,6 +149,17 @@ impl Cards {
 
     pub fn in_order(&self) -> impl Iterator<Item = (&String, &Card)> {
         self.sequence.iter().filter_map(|id| self.cards.get_key_value(id))
+    }
+
+    /// A session's log is named `<card>-<session>.log`, and both halves may hold dashes.
+    pub fn owner_of<'a>(&self, log: &'a Path) -> Option<&'a str> {
+        let name = log.file_name()?.to_str()?;
+        let mut longest_first = name.rmatch_indices('-').map(|(dash, _)| &name[..dash]);
+        longest_first.find(|id| self.cards.contains_key(*id))
+    }
+
+    pub fn has_any(&self, status: CardStatus) -> bool {
+        self.cards.values().any(|card| card.status == status)
     }
 
     pub fn all_shipped(&self) -> bool {

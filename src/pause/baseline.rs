@@ -9,6 +9,7 @@ use crate::git::{GitError, Repo, Tips};
 use crate::home::Home;
 use crate::home::cards::{Card, Cards};
 use crate::home::file::{self, FileError};
+use crate::home::launch::Launch;
 use crate::home::pause_record::Request;
 
 const PREFIX: &str = "armed-";
@@ -84,7 +85,11 @@ impl Baseline {
 }
 
 pub fn read_cards(home: &Home) -> Result<BTreeMap<String, Card>, FileError> {
-    Ok(Cards::read(home)?.map(|state| state.cards).unwrap_or_default())
+    let runs_a_command =
+        || Launch::read(home).is_ok_and(|it| it.is_some_and(|it| !it.is_built_in()));
+    // The built-in runner's cards say nothing of where a command commits.
+    let state = Cards::read(home)?.filter(|state| !(state.is_ours() && runs_a_command()));
+    Ok(state.map(|state| state.cards).unwrap_or_default())
 }
 
 fn stem(request: &Request) -> String {

@@ -81,6 +81,15 @@ impl Assignment {
         u32::try_from(self.tasks.len()).ok().filter(|&count| count > 0)
     }
 
+    pub fn ticked(&self) -> BTreeSet<u32> {
+        self.tasks.iter().filter(|task| task.done).map(|task| task.number).collect()
+    }
+
+    /// So that `status` need not read the plan.
+    pub fn note_in(&self, card: &mut Card) {
+        (card.tasks, card.ticked) = (self.count(), self.ticked());
+    }
+
     /// A task that is ticked in the plan needs no commit. A number that is not in it is no task.
     pub fn standing(&self, progress: &Progress) -> Standing {
         let total = self.count().or(progress.total);
@@ -88,8 +97,7 @@ impl Assignment {
             Some(_) => self.tasks.iter().map(|task| task.number).collect(),
             None => (1..=total.unwrap_or(0)).collect(),
         };
-        let ticked = self.tasks.iter().filter(|task| task.done).map(|task| task.number);
-        let finished: BTreeSet<_> = ticked.chain(progress.done.iter().copied()).collect();
+        let finished = &self.ticked() | &progress.done;
         let (done, left): (Vec<_>, _) = numbers.into_iter().partition(|it| finished.contains(it));
         Standing { done: done.into_iter().collect(), left, total }
     }

@@ -116,6 +116,14 @@ impl Checkout {
         Ok((!files.is_empty()).then(|| format!("these files are uncommitted: {}", list(&files))))
     }
 
+    /// Why removing it would lose commits, if it would: its submodules' repositories go with it.
+    pub fn unshared_commits(&self) -> Result<Option<String>, GitError> {
+        let ahead = submodule_ahead(&self.0)?;
+        let name = ahead.as_ref().and_then(|folder| folder.strip_prefix(self.path()).ok());
+        Ok(name
+            .map(|it| format!("the submodule {} has commits that are nowhere else", it.display())))
+    }
+
     /// The caller has saved whatever is worth keeping. One that its owner has locked stays.
     pub fn remove(self, repo: &Repo) -> Result<(), GitError> {
         repo.git().deadline(PATIENCE).args(["worktree", "remove", "--force"]).arg(self.path()).run()
@@ -130,6 +138,24 @@ impl Checkout {
         let found = self.path().join(path).symlink_metadata().ok();
         (path.display().to_string(), found.map(|it| (it.len(), it.ctime(), it.ctime_nsec())))
     }
+}
+
+/// `git submodule foreach` would fail on one that `.gitmodules` does not list.
+fn submodule_ahead(worktree: &Worktree) -> Result<Option<PathBuf>, GitError> {
+    let index = worktree.git().args(["ls-files", "--stage", "-z"]).text()?;
+    let links = index.split('\0').filter_map(|it| it.strip_prefix("160000 ")?.split_once('\t'));
+    for folder in links.map(|(_, name)| worktree.path.join(name)) {
+        let found = Repo::discover(&folder).ok().flatten();
+        let Some(submodule) = found.filter(|it| it.root() == folder) else { continue };
+        let unpushed = ["rev-list", "-1", "HEAD", "--branches", "--not", "--remotes", "--tags"];
+        if !submodule.git().args(unpushed).text()?.is_empty() {
+            return Ok(Some(folder));
+        }
+        if let Some(nested) = submodule_ahead(submodule.worktree())? {
+            return Ok(Some(nested));
+        }
+    }
+    Ok(None)
 }
 
 /// One `git worktree add` can fail on the half-written files of another.

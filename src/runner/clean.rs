@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use platform::Lock;
 
 use super::checkout::Checkout;
-use super::start::{self, Merge};
-use super::{graph, state};
-use crate::git::{GitError, History, Repo, Sha};
+use super::mainline::Mainline;
+use super::{graph, start, state};
+use crate::git::{GitError, Repo};
 use crate::home::cards::{CardStatus, Cards};
-use crate::home::launch::Launch;
 use crate::home::pause_record::PauseRecord;
 use crate::home::status::Status;
 use crate::home::{Home, file};
@@ -115,7 +114,8 @@ fn items(home: &Home, repo: &Repo) -> Result<Vec<Item>, Refusal> {
         let is_merged = tip.as_ref().map_or(Ok(false), |tip| mainline.holds(tip))?;
         let mut kept_because = if is_merged { None } else { unmerged() };
         if let Some(checkout) = Checkout::find(home, repo, id) {
-            kept_because = checkout.loose_ends(branch)?.or(kept_because);
+            let unshared = || checkout.unshared_commits().unwrap_or_else(|it| Some(it.to_string()));
+            kept_because = checkout.loose_ends(branch)?.or(kept_because).or_else(unshared);
             items.push(Item {
                 thing: Thing::Worktree(id.clone()),
                 kept_because: kept_because.clone(),
@@ -155,45 +155,5 @@ fn remove(home: &Home, repo: &Repo, thing: &Thing) -> Result<(), GitError> {
         Thing::Worktree(id) => Checkout::find(home, repo, id).map_or(Ok(()), |it| it.remove(repo)),
         Thing::Branch(name) => repo.git().args(["branch", "--delete", "--force", name]).run(),
         Thing::Ref(name) => repo.git().args(["update-ref", "-d", name]).run(),
-    }
-}
-
-/// The branches into which the owner merges: the base, its upstream, and the one checked out.
-struct Mainline<'a> {
-    repo: &'a Repo,
-    history: History,
-    tips: BTreeSet<Sha>,
-}
-
-impl<'a> Mainline<'a> {
-    fn of(home: &Home, repo: &'a Repo) -> Result<Self, Refusal> {
-        let base = Launch::read(home)?.and_then(|launch| launch.options.runner.base);
-        // A card's branch holds its own work, which proves nothing.
-        let names = base.into_iter().chain(repo.current_branch()?).filter(|it| !start::is_ours(it));
-        let history = repo.history();
-        let mut tips = BTreeSet::new();
-        for name in names {
-            tips.extend(history.resolve(&name)?);
-            tips.extend(history.resolve(&format!("{name}@{{upstream}}")).ok().flatten());
-        }
-        Ok(Self { repo, history, tips })
-    }
-
-    /// After a squash or a rebase the commits differ, but merging them would change nothing.
-    fn holds(&self, commit: &Sha) -> Result<bool, GitError> {
-        if !self.tips.is_empty() && self.history.commits(commit, &self.tips)?.is_empty() {
-            return Ok(true);
-        }
-        // Commits that add up to no change would pass for merged into anything.
-        let changes_a_file = |tip: &Sha| {
-            let diff = ["diff", "--quiet", "--no-ext-diff", &format!("{tip}...{commit}"), "--"];
-            matches!(self.repo.git().args(diff).text_if_found(), Ok(None))
-        };
-        Ok(self.tips.iter().any(|tip| {
-            let tree = self.history.latest(tip, 1).ok().and_then(|mut it| it.pop());
-            let merged = start::merge(self.repo, tip, commit);
-            matches!((merged, tree), (Ok(Merge::Tree(merged)), Some(it)) if merged == it.tree)
-                && changes_a_file(tip)
-        }))
     }
 }

@@ -12,7 +12,7 @@ use crate::home::cards::{Card, CardStatus};
 use crate::home::file::{self, FileError};
 use crate::home::outbox::Notice;
 use crate::refusal::Refusal;
-use crate::text::{clipped, printable};
+use crate::text::{clipped, printable, printable_lines};
 use crate::waits;
 
 const LONGEST_SUMMARY: usize = 400;
@@ -47,6 +47,7 @@ pub fn escalate(home: &Home, id: &str, question: &str) -> Result<(), Refusal> {
         };
         let (summary, answer) = (summary(&escalation.question), answer_command(home, id));
         let page = format!("# {id}: {}\n\nTo answer:\n\n    {answer}\n", escalation.question);
+        let page = printable_lines(&page.replace('\t', "    ").replace("\r\n", "\n"));
         let (folder, path) = (home.escalations_dir(), question_file(home, id));
         file::create_folder(&folder).map_err(file::unwritable(&folder))?;
         file::write_bytes(&path, page.as_bytes())?;

@@ -80,7 +80,7 @@ impl Draft {
             let card = cards.cards.entry(id.clone()).or_default();
             let copy = || Assignment::copy(home, &id).display().to_string();
             card.plan = Some(source.clone().unwrap_or_else(copy));
-            card.tasks = self.assignment.count();
+            self.assignment.note_in(card);
             card.timeout = placement.timeout.or(card.timeout);
             if !placement.after.is_empty() {
                 card.depends_on.clone_from(&placement.after);

@@ -93,7 +93,7 @@ impl Issues {
     /// A runner that is giving way to a usage limit finishes its turn, and waits for no other.
     pub fn keeps_the_runner(&self) -> bool {
         let expects_more =
-            self.queue.is_some() && self.outlook.has_work && self.shift.draining().is_none();
+            self.queue.is_some() && self.outlook.has_work && !self.shift.is_draining();
         !self.shift.is_halted() && (!self.turn.is_empty() || expects_more)
     }
 
@@ -146,7 +146,8 @@ impl Deck for Table {
             }
             let card = cards.cards.entry(id.clone()).or_default();
             card.plan = Some(Assignment::copy(home, &id).display().to_string());
-            (card.issue, card.tasks) = (Some(issue), assignment.count());
+            card.issue = Some(issue);
+            assignment.note_in(card);
             (card.depends_on, card.timeout) = (Vec::from_iter(after), timeout);
             state::mark(card, card.status);
             graph::check(cards)?;

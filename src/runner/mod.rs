@@ -13,6 +13,7 @@ mod hearing;
 mod intake;
 mod issues;
 mod ledger;
+mod mainline;
 mod outcome;
 pub mod plan;
 mod prepare;

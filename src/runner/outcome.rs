@@ -74,8 +74,8 @@ impl Outcome {
         match self {
             Self::Ended | Self::Failed { .. } | Self::TimedOut | Self::Crashed => true,
             Self::Asked { .. } | Self::Unknown => true,
-            Self::Waiting => was_woken,
-            Self::SessionLost => false,
+            // An agent that keeps no sessions would otherwise wait and start afresh for ever.
+            Self::Waiting | Self::SessionLost => was_woken,
             Self::Paused | Self::UsageLimit | Self::Overloaded => false,
             Self::Refused | Self::NotStarted => false,
         }

@@ -49,6 +49,8 @@ pub fn tasks(markdown: &str) -> Result<Vec<Task>, PlanError> {
         return Err(PlanError::NotText);
     }
     let text = markdown.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    // Text that is copied from a web page has no-break spaces, after which `##` makes no heading.
+    let text = text.replace('\u{a0}', " ");
     let blocks = top_level_blocks(&text);
     let headed = headed_tasks(&blocks, &text)?;
     if !headed.is_empty() {

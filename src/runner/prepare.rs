@@ -24,6 +24,8 @@ pub fn prepare(home: &Home, folder: &Path, options: &mut Options) -> Result<(), 
     check_cards(home, &repo, &cards)?;
     check_choice(&cards, &options.runner.cards)?;
     options.runner.base = Some(base(&repo, options)?);
+    // They are for a command, and may come from a file that serves both kinds of campaign.
+    (options.repeat, options.exit_codes) = (None, None);
     check_executor(options)?;
     prepare_queue(home, &repo, options)
 }

@@ -24,7 +24,7 @@ pub fn reset(home: &Home, repo: &Repo, id: &str) -> Result<Vec<String>, Refusal>
         let kept = put_away(home, repo, id, card)?;
         if let Ok(latest) = Assignment::original(repo.root(), id, card) {
             latest.keep(home, id)?;
-            card.tasks = latest.count();
+            latest.note_in(card);
         }
         Ledger::open(home, id)?.record(Entry::Reset { at: Time::now() })?;
         file::remove(&escalation::question_file(home, id))?;
@@ -76,6 +76,11 @@ fn put_away(home: &Home, repo: &Repo, id: &str, card: &Card) -> Result<Vec<Strin
 
 /// Points `name` at the worktree as it stands, and returns the commit that was checked out.
 fn save_worktree(checkout: &Checkout, name: &str) -> Result<Option<Sha>, Refusal> {
+    if let Some(cause) = checkout.unshared_commits()? {
+        let folder = checkout.path().display();
+        let next_step = format!("in {folder}, push them or remove the submodule; then try again");
+        return Err(Refusal::new(cause, next_step));
+    }
     let worktree = checkout.worktree();
     let status = status::read(worktree.git())?;
     let selection = save::select(worktree, &status.changes, u64::MAX);

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use super::allowance::Allowance;
 use super::issues::{self, Issues};
 use super::report::{Exit, Tenure};
-use super::shift::{Drain, Shift};
+use super::shift::Shift;
 use super::{escalation, prepare, state, work};
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::launch::Launch;
@@ -200,7 +200,7 @@ impl Scheduler {
     }
 
     fn fail(&mut self, refusal: Refusal) {
-        self.shift.drain(Drain::Error);
+        self.shift.drain();
         self.error.get_or_insert(refusal);
     }
 
@@ -235,7 +235,7 @@ impl Scheduler {
     }
 
     fn exit(&self, cards: &Cards) -> Option<Exit> {
-        let is_cut_short = self.shift.is_halted() || self.shift.draining().is_some();
+        let is_cut_short = self.shift.is_halted() || self.shift.is_draining();
         if !is_cut_short && self.issues.as_ref().is_some_and(|issues| !issues.has_seen(cards)) {
             return None;
         }
@@ -247,7 +247,7 @@ impl Scheduler {
             (false, true) => Exit::EscalationsPending,
             (true, _) if self.shift.is_halted() => Exit::Terminated,
             (true, _) if self.shift.is_told_to_stop() => Exit::StopRequested,
-            (true, _) if self.shift.draining().is_some() => Exit::SessionIncomplete,
+            (true, _) if self.shift.is_draining() => Exit::SessionIncomplete,
             (true, _) => return None,
         })
     }

@@ -5,7 +5,7 @@ use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use platform::inbox::Bell;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -20,14 +20,6 @@ use crate::home::status::{State, Status};
 /// One of the `--max-concurrent` places.
 pub type Slot = OwnedSemaphorePermit;
 
-/// Why no further attempt begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Drain {
-    /// The watchdog will find the particulars in the agent's log.
-    Service,
-    Error,
-}
-
 pub struct Shift {
     pub home: Home,
     pub repo: Repo,
@@ -38,7 +30,7 @@ pub struct Shift {
     waiting: AtomicUsize,
     /// The cards of claimed issues, each until its claim stops being safe.
     cleared: Mutex<BTreeMap<String, Time>>,
-    drain: OnceLock<Drain>,
+    draining: AtomicBool,
     halted: AtomicBool,
     alarm: (PipeReader, PipeWriter),
     scheduler: Bell,
@@ -59,7 +51,7 @@ impl Shift {
             slots: Arc::new(Semaphore::new(options.limits.max_concurrent.get() as usize)),
             waiting: AtomicUsize::new(0),
             cleared: Mutex::default(),
-            drain: OnceLock::new(),
+            draining: AtomicBool::new(false),
             halted: AtomicBool::new(false),
             alarm: io::pipe()?,
             plain: Plain::of(&repo),
@@ -96,12 +88,13 @@ impl Shift {
         self.alarm.0.as_fd()
     }
 
-    pub fn drain(&self, why: Drain) {
-        let _ = self.drain.set(why);
+    /// Lets the attempts in flight finish, and no other begin.
+    pub fn drain(&self) {
+        self.draining.store(true, Ordering::SeqCst);
     }
 
-    pub fn draining(&self) -> Option<Drain> {
-        self.drain.get().copied()
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::SeqCst)
     }
 
     pub fn is_told_to_stop(&self) -> bool {
@@ -109,7 +102,7 @@ impl Shift {
     }
 
     pub fn may_begin(&self) -> bool {
-        self.draining().is_none() && !self.is_told_to_stop() && !self.is_halted()
+        !self.is_draining() && !self.is_told_to_stop() && !self.is_halted()
     }
 
     pub fn clear(&self, cards: BTreeMap<String, Time>) {

@@ -10,7 +10,7 @@ use super::sheet::{Sheet, Tone, cell};
 use crate::clock::Time;
 use crate::git::progress::{Diffstat, Progress};
 use crate::git::{Commit, GitError, History, Repo};
-use crate::home::cards::{Card, CardStatus};
+use crate::home::cards::{Card, CardStatus, Cards};
 use crate::text;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -66,7 +66,7 @@ pub fn gather(glance: &Glance, repo: Option<&Repo>) -> (Vec<CardView>, Option<Gi
         let mut view = CardView::from_files(glance, id, card);
         if let (Some(repo), Some(branch), Some(base)) = (repo, &card.branch, &card.base_sha) {
             let history = history.get_or_insert_with(|| repo.history());
-            let read = view.read_branch(history, base, branch).and_then(|()| {
+            let read = view.read_branch(history, base, branch, &glance.cards).and_then(|()| {
                 if view.last_commit.is_some() && !glance.condition.is_watched() {
                     view.diffstat = Some(Diffstat::read(repo, base, branch)?);
                 }
@@ -96,6 +96,7 @@ impl CardView {
             status: card.status,
             branch: card.branch.clone(),
             base_sha: card.base_sha.clone(),
+            tasks_done: card.ticked.len(),
             tasks_total: card.tasks,
             merged: card.merge_sha.is_some(),
             pull_request: pull_request
@@ -105,10 +106,20 @@ impl CardView {
         }
     }
 
-    fn read_branch(&mut self, history: &History, base: &str, branch: &str) -> Result<(), GitError> {
-        let Some(tip) = history.resolve(&format!("refs/heads/{branch}"))? else { return Ok(()) };
-        let progress = Progress::of(&self.id, history.commits(&tip, [&base.to_owned()])?);
-        self.tasks_done = progress.done.len();
+    fn read_branch(
+        &mut self,
+        history: &History,
+        base: &str,
+        branch: &str,
+        all: &Cards,
+    ) -> Result<(), GitError> {
+        let Some(tip) = history.resolve(&format!("refs/heads/{branch}"))? else {
+            self.tasks_done = 0;
+            return Ok(());
+        };
+        let commits = history.commits(&tip, [&base.to_owned()])?;
+        let progress = Progress::of(&self.id, commits, |id| all.cards.contains_key(id));
+        self.tasks_done = progress.done.union(&all.cards[&self.id].ticked).count();
         self.tasks_total = self.tasks_total.or(progress.total);
         self.last_commit = progress.last_commit.as_ref().map(LastCommit::from);
         if self.status == CardStatus::Shipped && self.last_commit.is_some() && !self.merged {
@@ -117,12 +128,17 @@ impl CardView {
         Ok(())
     }
 
+    /// Whether it has shipped, and its branch is merged or gone.
+    pub fn is_dealt_with(&self) -> bool {
+        self.merged || (self.status == CardStatus::Shipped && self.last_commit.is_none())
+    }
+
     /// Such as `20/33`.
     pub fn tasks(&self) -> String {
         match (self.tasks_done, self.tasks_total) {
             (0, None) => String::new(),
-            // The Bun runner deletes a branch once it is merged.
-            (0, Some(_)) if self.merged => String::new(),
+            // Its branch has been deleted.
+            (0, Some(_)) if self.status == CardStatus::Shipped => String::new(),
             (done, None) => format!("{done}/?"),
             (done, Some(total)) => format!("{done}/{total}"),
         }

@@ -11,7 +11,7 @@ use crate::home::Home;
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::file::FileError;
 use crate::home::gauges::Gauges;
-use crate::home::outcome::Outcome;
+use crate::home::outcome::{Outcome, Trouble};
 use crate::home::pause_record::{PauseRecord, Request};
 use crate::home::status::{Memory, State, Status};
 use crate::text;
@@ -136,6 +136,11 @@ impl Glance {
             }
             Condition::Waiting => format!("the model's service is overloaded{wake}"),
             Condition::Stopping => "its processes are being stopped".to_owned(),
+            Condition::NeedsHuman
+                if self.ended_on_questions() && !self.cards.has_any(CardStatus::Escalated) =>
+            {
+                "its questions are answered, and it waits to be resumed".to_owned()
+            }
             Condition::Done | Condition::Paused | Condition::NeedsHuman => recorded.to_owned(),
             Condition::Unwatched if recorded.is_empty() => format!("no watchdog is on it{left}"),
             Condition::Unwatched => format!("at the last look, {recorded}{wake}{left}"),
@@ -143,6 +148,12 @@ impl Glance {
             Condition::Elsewhere => format!("it was last running {left}"),
             Condition::Unknown => format!("its status file cannot be read{left}"),
         }
+    }
+
+    /// Whether the built-in runner ended because only escalated cards were left.
+    pub(super) fn ended_on_questions(&self) -> bool {
+        let outcome = self.status.as_ref().and_then(Status::outcome);
+        outcome == Some(Outcome::NeedsHuman(Trouble::EscalationsPending)) && self.cards.is_ours()
     }
 
     pub(super) fn countdown(&self, at: Time) -> String {

@@ -1,6 +1,6 @@
 //! A campaign's logs: the runner's output at each launch, and each card's agent sessions.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::feed::{Feed, Unfinished};
 use super::sheet::{Cell, Tone, cell};
@@ -21,18 +21,12 @@ pub fn find(home: &Home, only: Option<&str>) -> Vec<Log> {
     let launches = (1..=home.last_attempt())
         .map(|attempt| Log { path: home.attempt_log(attempt), card: None });
     let sessions = Run::folders(home).into_iter().flat_map(|run| file::list(&run.join("logs")));
-    let sessions = sessions.map(|path| Log { card: card_of(&path, &cards), path });
+    let sessions =
+        sessions.map(|path| Log { card: cards.owner_of(&path).map(str::to_owned), path });
     let is_wanted = |log: &Log| only.is_none() || log.card.as_deref() == only;
     let mut logs: Vec<_> = sessions.chain(launches).filter(is_wanted).collect();
     logs.sort_by_cached_key(|log| log.path.metadata().and_then(|it| it.modified()).ok());
     logs
-}
-
-/// The name is `<card>-<session>.log`, and both halves may hold dashes.
-fn card_of(log: &Path, cards: &Cards) -> Option<String> {
-    let name = log.file_name()?.to_str()?;
-    let mut longest_first = name.rmatch_indices('-').map(|(dash, _)| &name[..dash]);
-    longest_first.find(|id| cards.cards.contains_key(*id)).map(str::to_owned)
 }
 
 impl Log {

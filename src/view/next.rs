@@ -5,10 +5,12 @@ use serde::Serialize;
 use super::cards::CardView;
 use super::condition::{Condition, Glance, Presence};
 use crate::home::cards::CardStatus;
+use crate::home::launch::Launch;
 use crate::home::options::Limits;
 use crate::home::outcome::{Finish, Outcome, PauseReason, Trouble};
 use crate::home::status::Status;
 use crate::text::quoted;
+use crate::waits::Wait;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Step {
@@ -16,21 +18,27 @@ pub struct Step {
     pub command: String,
 }
 
-pub fn steps(glance: &Glance, limits: Option<&Limits>, cards: &[CardView]) -> Vec<Step> {
+pub fn steps(
+    glance: &Glance,
+    launch: Option<&Launch>,
+    cards: &[CardView],
+    waits: &[Wait],
+) -> Vec<Step> {
     let mut steps = Vec::new();
     for card in cards {
-        steps.extend(for_card(glance, card));
+        steps.extend(for_card(glance, card, waits));
     }
-    steps.extend(for_campaign(glance, limits));
-    let all_merged = !cards.is_empty() && cards.iter().all(|card| card.merged);
+    steps.extend(for_campaign(glance, launch));
+    let all_merged = !cards.is_empty() && cards.iter().all(CardView::is_dealt_with);
     if glance.condition == Condition::Done && all_merged && glance.cards.is_ours() {
         steps.push(Step { purpose: "Tidy up", command: glance.home.command("clean") });
     }
     steps
 }
 
-fn for_card(glance: &Glance, card: &CardView) -> Vec<Step> {
-    if card.status == CardStatus::Escalated && glance.cards.is_ours() {
+fn for_card(glance: &Glance, card: &CardView, waits: &[Wait]) -> Vec<Step> {
+    let is_waiting = waits.iter().any(|it| it.card() == Some(&card.id) && it.takes_an_answer());
+    if (card.status == CardStatus::Escalated || is_waiting) && glance.cards.is_ours() {
         let answer = format!("answer {} 'YOUR RULING'", quoted(&card.id));
         return vec![Step { purpose: "Answer", command: glance.home.command(&answer) }];
     }
@@ -48,7 +56,9 @@ fn for_card(glance: &Glance, card: &CardView) -> Vec<Step> {
     if card.pull_request.is_some() { vec![review] } else { vec![review, merge] }
 }
 
-fn for_campaign(glance: &Glance, limits: Option<&Limits>) -> Vec<Step> {
+fn for_campaign(glance: &Glance, launch: Option<&Launch>) -> Vec<Step> {
+    let has_cards_to_go =
+        launch.is_some_and(Launch::is_built_in) && glance.cards.has_any(CardStatus::Staged);
     let step = |purpose, words: &str| Step { purpose, command: glance.home.command(words) };
     let stop_file = glance.home.stop_file();
     let lift_stop = stop_file.exists().then(|| Step {
@@ -72,9 +82,11 @@ fn for_campaign(glance: &Glance, limits: Option<&Limits>) -> Vec<Step> {
         (Condition::Waiting, _) => vec![step("Pause", "pause now")],
         (Condition::Stopping, _) => vec![step("Wait", "wait")],
         (Condition::Done, Some(Outcome::Done(Finish::StopRequested))) => resuming("resume"),
+        (Condition::Done, _) if has_cards_to_go => resuming("resume"),
         (Condition::Done | Condition::Elsewhere, _) => Vec::new(),
         (Condition::Paused, Some(Outcome::Paused(PauseReason::Budget))) => {
-            resuming(&format!("resume{}", limits.map(|it| raised(glance, it)).unwrap_or_default()))
+            let flags = launch.map(|launch| raised(glance, &launch.options.limits));
+            resuming(&format!("resume{}", flags.unwrap_or_default()))
         }
         (Condition::Paused, _) => resuming("resume"),
         (Condition::NeedsHuman, Some(Outcome::NeedsHuman(trouble))) => match trouble {

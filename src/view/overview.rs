@@ -71,12 +71,14 @@ impl Overview {
             _ => glance.updated_at().unwrap_or_default().max(glance.gauges.saved_at),
         };
         let stretches = glance.memory().map_or(&[][..], |memory| &memory.timeline);
+        let survey = Survey::take(home);
         Self {
             armed: glance.armed(),
             head: head.and_then(|repo| Head::read(&repo, &glance)),
-            survey: Survey::take(home),
+
             timeline: Timeline::new(stretches, end),
-            next: next::steps(&glance, launch.as_ref().map(|it| &it.options.limits), &cards),
+            next: next::steps(&glance, launch.as_ref(), &cards, &survey.waits),
+            survey,
             launch,
             cards,
             glance,

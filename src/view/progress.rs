@@ -5,7 +5,7 @@ use super::condition::{Condition, Glance};
 use super::sheet::{Cell, cell};
 use crate::git::Repo;
 use crate::home::Home;
-use crate::home::cards::CardStatus;
+use crate::home::cards::{CardStatus, Cards};
 use crate::text;
 
 pub struct Progress {
@@ -19,7 +19,8 @@ impl Progress {
     pub fn read(home: &Home) -> Option<Self> {
         let mut glance = Glance::take(home);
         let (shipped, total) = (glance.cards_shipped(), glance.cards.cards.len());
-        glance.cards.cards.retain(|_, card| card.status == CardStatus::Running);
+        let Cards { sequence, cards, .. } = &mut glance.cards;
+        sequence.retain(|id| cards.get(id).is_some_and(|card| card.status == CardStatus::Running));
         let repo = glance.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
         let (running, None) = cards::gather(&glance, repo.as_ref()) else { return None };
         let running = running.iter().map(|card| format!("{} {}", card.id, card.tasks()));

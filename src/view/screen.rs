@@ -40,6 +40,7 @@ impl Overview {
         let mut facts = Sheet::default();
         facts.facts("Problem", &glance.problems);
         let detail = glance.memory().and_then(|memory| memory.detail.as_deref());
+        let detail = detail.filter(|_| !glance.ended_on_questions());
         facts.facts("Detail", detail.into_iter().flat_map(str::lines));
         facts.facts("Command", self.command());
         if glance.condition != Condition::Stopping {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::job::Job;
 use crate::agent::{HarnessTask, LogReader, Meter};
 use crate::clock::Time;
+use crate::home::cards::Cards;
 use crate::home::gauges::Gauges;
 use crate::home::runs::Run;
 use crate::home::{Home, file};
@@ -15,12 +16,8 @@ const LONGEST_READ: u64 = 1 << 20;
 const TAIL: u64 = 64 << 10;
 
 /// The log that the card's agent wrote last, in the newest run.
-pub fn session_log(home: &Home, card: &str, all_cards: &[&str]) -> Option<PathBuf> {
-    let is_ours = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let fits = |id: &str| name.strip_prefix(id).is_some_and(|rest| rest.starts_with('-'));
-        fits(card) && !all_cards.iter().any(|other| other.len() > card.len() && fits(other))
-    };
+pub fn session_log(home: &Home, card: &str, cards: &Cards) -> Option<PathBuf> {
+    let is_ours = |path: &PathBuf| cards.owner_of(path) == Some(card);
     let logs = file::list(&Run::folders(home).last()?.join("logs")).into_iter().filter(is_ours);
     logs.max_by_key(|path| path.metadata().and_then(|it| it.modified()).ok())
 }

@@ -167,9 +167,8 @@ impl<'a> Campaign<'a> {
     }
 
     fn log(&self, card: Option<&str>, cards: &Cards) -> Option<PathBuf> {
-        let ids: Vec<_> = cards.cards.keys().map(String::as_str).collect();
         match card {
-            Some(card) => harness::session_log(self.home, card, &ids),
+            Some(card) => harness::session_log(self.home, card, cards),
             None => Some(self.home.attempt_log(self.home.last_attempt())),
         }
     }

@@ -128,7 +128,7 @@ impl Wait {
         self.flag.resolver == Resolver::External
     }
 
-    pub(super) fn takes_an_answer(&self) -> bool {
+    pub fn takes_an_answer(&self) -> bool {
         matches!(self.flag.resolver, Resolver::User | Resolver::Lead)
     }
 }

@@ -17,7 +17,7 @@ use crate::runner::hearing::Hearing;
 use crate::runner::ledger::{Closing, Entry, Opening, Remains};
 use crate::runner::outcome::{End, Outcome};
 use crate::runner::setback::Setback;
-use crate::runner::shift::{Drain, Shift};
+use crate::runner::shift::Shift;
 use crate::runner::{escalation, state};
 use crate::waits::{self, Verdict, Vigil, Wait};
 
@@ -235,7 +235,7 @@ impl Work<'_> {
             }
         };
         self.slot = self.slot.take().or_else(|| shift.await_slot());
-        if self.slot.is_none() || shift.is_halted() || shift.draining().is_some() {
+        if self.slot.is_none() || shift.is_halted() || shift.is_draining() {
             return Err(Setback::Interrupted);
         }
         Ok(news)
@@ -244,7 +244,7 @@ impl Work<'_> {
     /// Its processes go first, so that the branch is read as they finally leave it.
     fn close(&mut self, turn: Turn) -> Result<(), Setback> {
         if matches!(turn.outcome, Outcome::UsageLimit | Outcome::Overloaded | Outcome::Refused) {
-            self.shift.drain(Drain::Service);
+            self.shift.drain();
         }
         let swept = if turn.outcome == Outcome::Waiting { Ok(()) } else { self.trees.sweep() };
         self.record(turn).and(swept)
@@ -253,7 +253,7 @@ impl Work<'_> {
     fn record(&mut self, Turn { outcome, mut hearing, took }: Turn) -> Result<(), Setback> {
         hearing.listen();
         let tally = self.ledger.tally();
-        let ticked = self.claim.assignment.standing(&Default::default()).done;
+        let ticked = self.claim.assignment.ticked();
         let new_tasks = &(&self.standing()?.done - &ticked) - &tally.ever_done;
         let attempt = tally.attempts;
         tracing::info!(

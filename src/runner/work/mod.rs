@@ -129,7 +129,9 @@ impl<'a> Work<'a> {
 
     fn standing(&self) -> Result<Standing, GitError> {
         let Claim { assignment, branch, base, .. } = &self.claim;
-        Ok(assignment.standing(&Progress::read(&self.history, self.id, base, branch)?))
+        let is_a_card =
+            |id: &str| state::read(&self.shift.home).is_ok_and(|it| it.cards.contains_key(id));
+        Ok(assignment.standing(&Progress::read(&self.history, self.id, base, branch, is_a_card)?))
     }
 
     fn deadline(&self) -> Duration {
@@ -188,7 +190,7 @@ impl Claim {
             (card.branch, card.base_sha) = (Some(branch.clone()), Some(base.clone()));
             let session = ledger.tally().session.clone();
             card.session_id = session.or_else(|| Executor::of(&options.runner).new_session());
-            card.tasks = assignment.count();
+            assignment.note_in(&mut card);
             state::mark(&mut card, CardStatus::Running);
             cards.cards.insert(id.to_owned(), card.clone());
             let campaign = Some(cards.campaign.clone()).filter(|name| !name.is_empty());

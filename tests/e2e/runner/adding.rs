@@ -9,7 +9,7 @@ fn a_plan_as_an_editor_saves_it_reads_like_a_clean_one() {
     let campaign = Campaign::new();
     campaign.write("clean.md", "## Task 1: One\n## Task 2: Two\n");
     let saved = "\u{feff}---\r\ntitle: x\r\n---\r\n#### Task 1: One\r\n```\r\n## Task 9: No\r\n```\r\n\
-                 #### Task 2: Two\r\n";
+                 ####\u{a0}Task\u{a0}2: Two\r\n";
     campaign.write("saved.md", saved);
     let [clean, saved] = ["clean", "saved"]
         .map(|name| campaign.tribe(format!("add ../{name}.md")).exits(0).stdout.replace(name, ""));
@@ -25,6 +25,7 @@ fn what_cannot_run_is_refused_and_leaves_no_campaign() {
     campaign.write("plan.md", "1. One\n");
     for (command, cause) in [
         ("run plna.md --executor true", "plna.md"),
+        ("run 'docs/My Plan.md' --executor true", "cannot read the plan"),
         ("run '' --executor true", "the goal is empty"),
         ("add ../empty.md", "is empty"),
         ("add ../done.md", "ticked"),
@@ -148,4 +149,24 @@ fn a_home_that_another_runner_has_run_in_is_left_alone() {
         campaign.tribe(command).refuses("another runner");
     }
     assert_eq!(campaign.home().json("campaign-state.json"), before);
+}
+
+#[test]
+fn cards_are_nothing_to_a_command_that_is_supervised_in_their_home() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &[WORK]);
+    campaign.script("runner", "await go; git commit --quiet --allow-empty -m One");
+    campaign.supervise("--detach -- runner").exits(0);
+    campaign.tribe("pause next-commit").exits(0);
+    campaign.write("go", "");
+    campaign.tribe("wait").exits(12);
+}
+
+#[test]
+fn run_adds_nothing_to_a_campaign_that_is_supervising_a_command() {
+    let campaign = Campaign::new();
+    campaign.supervise("--detach -- sleep 60").exits(0);
+    campaign.tribe("run 'a goal' --executor true").refuses("--campaign");
+    assert!(!campaign.home().join("campaign-state.json").exists());
+    campaign.tribe("pause now").exits(0);
 }

@@ -129,3 +129,17 @@ fn an_agent_that_has_gone_stops_the_campaign_and_escalates_nothing() {
     assert_eq!(campaign.outcomes("b"), "not_started ended");
     assert_eq!(sessions(&campaign)[1].0, "--session-id");
 }
+
+#[test]
+fn an_agent_that_waits_and_can_never_be_resumed_stops_at_the_cap() {
+    let campaign = with_agent("claude");
+    let lost = format!("{}; exit 1", replay("claude-resume-unknown"));
+    let turn = format!(
+        r#"case "$*" in *--resume*) {lost} ;; esac
+        test $n -lt 12 || exit 1
+        sleep 0 & tribe waiting set --reason tests --resolver external"#
+    );
+    campaign.add("a", 1, "", &[&turn]);
+    campaign.supervise("--max-attempts 2 --stale-wait 50ms").exits(10);
+    assert_eq!(campaign.outcomes("a"), "waiting session_lost waiting session_lost");
+}

@@ -137,3 +137,33 @@ fn a_home_may_have_any_name_and_a_repository_any_format() {
     campaign.launch(home).exits(0);
     assert_eq!(campaign.repo().subjects("main..tribe/it-s-a-home/b").len(), 3);
 }
+
+#[test]
+fn the_tasks_of_a_card_whose_id_begins_alike_are_not_ours() {
+    let campaign = Campaign::new();
+    campaign.add("a-2", 2, "", &[WORK]);
+    campaign.add("a", 2, "", &["git merge --quiet tribe/default/a-2"]);
+    campaign.launch("--max-attempts 1").exits(10);
+    assert_eq!(campaign.statuses(), "shipped escalated");
+    assert_eq!(campaign.tribe("status --json").json()["cards"][1]["tasksDone"], 0);
+}
+
+#[test]
+fn defaults_that_are_meant_for_a_command_leave_the_built_in_runner_alone() {
+    let campaign = Campaign::new();
+    campaign.repo().write(".tribe.toml", "repeat = true\nexit-codes = \"plain\"\n");
+    campaign.add("a", 1, "", &["echo 'NEEDS_DIRECTION: which?'", WORK]);
+    campaign.launch("").exits(10);
+    campaign.home().assert_ended("needs_human", "escalations_pending");
+    campaign.tribe("answer a this").exits(0);
+    campaign.tribe("resume").exits(0);
+}
+
+#[test]
+fn a_questions_file_is_safe_to_print() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &[r"printf 'NEEDS_DIRECTION: which \033]0;title\007 one?\n'"]);
+    campaign.launch("").exits(10);
+    let question = campaign.question("a");
+    assert!(question.contains("which") && !question.contains(['\x1b', '\x07']), "{question:?}");
+}

@@ -118,3 +118,25 @@ fn clean_moves_only_tribes_own_files_out_of_a_home() {
     assert!(mine.exists() && !campaign.join("shared/campaign-state.json").exists());
     assert_eq!(std::fs::read_to_string(my_plan).unwrap(), "1. Mine\n");
 }
+
+#[test]
+fn a_commit_that_only_a_worktrees_submodule_holds_is_never_removed() {
+    let campaign = Campaign::new();
+    campaign.init_repo("lib", "").commit("Library");
+    let submodule = "-c protocol.file.allow=always submodule --quiet";
+    campaign.repo().git(format!("{submodule} add ../lib lib"));
+    let unlisted = format!("160000,{},unlisted", campaign.repo().head());
+    campaign.repo().git(["update-index", "--add", "--cacheinfo", &unlisted]);
+    campaign.repo().git("commit --message Libraries");
+    let within = "git -C lib commit --quiet --allow-empty -m Precious; git add lib; task 1/1";
+    campaign.add("a", 1, "", &[within]);
+    campaign.add("b", 1, "", &[WORK]);
+    campaign.launch(&format!("--setup 'git {submodule} update --init lib'")).exits(0);
+    campaign.repo().git("merge tribe/default/a tribe/default/b");
+
+    campaign.tribe("reset-card --card a").refuses("the submodule lib");
+    let cleaned = campaign.tribe("clean").exits(0).says("Removed the worktree of b");
+    cleaned.says("worktrees/a: the submodule lib has commits that are nowhere else");
+    let kept = campaign.repo().git("--git-dir .git/worktrees/a/modules/lib --work-tree . log -1");
+    assert_has(&kept, "Precious");
+}

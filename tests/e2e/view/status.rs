@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{add_card, line_with, release, replay, start_card};
-use crate::harness::{Sandbox, WORKING, quote, wait_for, wait_for_file};
+use crate::harness::{Sandbox, WORKING, fixture, quote, wait_for, wait_for_file};
 
 /// Runs the command that `status` offers under this label.
 #[track_caller]
@@ -151,4 +151,47 @@ fn ps_gives_each_process_its_role_and_card(sandbox: Sandbox) {
     assert_eq!(indent("sleep 62"), indent("bin/work").map(|parent| parent + 2), "{screen}");
     sandbox.tribe("pause now").exits(0);
     assert_eq!(sandbox.tribe("ps --json").exits(0).json(), json!([]));
+}
+
+#[test]
+fn a_ticked_task_counts_as_done_and_a_deleted_branch_undoes_none() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.md", "- [x] One\n- [ ] Two\n");
+    sandbox.tribe("add ../a.md").exits(0);
+    sandbox.tribe("status").says("1/2");
+    sandbox.script("finish", "git commit --quiet --allow-empty -m Two -m 'Tribe-Task: 2/2'");
+    sandbox.supervise("--executor finish").exits(0).says("2/2");
+
+    sandbox.repo().git("update-ref -d refs/heads/tribe/default/a");
+    sandbox.tribe("status").never_says("/2").says("tribe clean");
+}
+
+#[test]
+fn a_campaign_that_ended_with_cards_to_go_says_how_to_go_on() {
+    let sandbox = Sandbox::new();
+    add_card(&sandbox, "A1", 1);
+    add_card(&sandbox, "B2", 1);
+    sandbox.install(fixture("executors/commit-tasks"));
+    sandbox.supervise("--executor commit-tasks --max-cards 1").exits(0);
+    follow_advice(&sandbox, "Resume", 0);
+    sandbox.tribe("status").never_says("staged").never_says("Resume");
+}
+
+#[test]
+fn a_question_is_shown_once_and_no_longer_when_it_is_answered() {
+    let sandbox = Sandbox::new();
+    add_card(&sandbox, "A1", 1);
+    let ended = sandbox.supervise("--executor 'echo NEEDS_DIRECTION: which?'").exits(10);
+    assert_eq!(ended.stdout.matches("escalations/A1.md").count(), 1, "{}", ended.stdout);
+    sandbox.tribe("answer A1 this").exits(0);
+    sandbox.tribe("status").never_says("has a question").says("answered").says("Resume");
+}
+
+#[test]
+fn a_wait_on_the_user_is_shown_with_the_command_that_ends_it() {
+    let sandbox = Sandbox::new();
+    add_card(&sandbox, "A1", 1);
+    sandbox.tribe("waiting set --card A1 --reason which --resolver user").exits(0);
+    follow_advice(&sandbox, "Answer", 0);
+    sandbox.tribe("waiting list").says("No waits.");
 }

@@ -90,6 +90,14 @@ fn is_ignored(number: libc::c_int) -> bool {
     }
 }
 
+/// A parent can leave signals blocked, for us and all that we start, or SIGCHLD ignored, so that the
+/// kernel discards each child's exit status. To be called before any thread is started.
+pub fn reset_inherited_state() {
+    let _ = nix::sys::signal::SigSet::empty().thread_set_mask();
+    // SAFETY: the default disposition runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// Lets a closed pipe end the program quietly, as it ends other commands that only print.
 pub fn die_on_closed_pipe() {
     // SAFETY: the default disposition runs no code of ours.

@@ -68,9 +68,15 @@ impl Lock {
         Ok((!is_free).then(|| Holder { pid: Pid::new(probe.l_pid) }))
     }
 
-    /// False once the file has been deleted or replaced.
+    /// False once the file has been deleted or replaced. One that is only out of reach is neither.
     pub fn is_at(&self, path: &Path) -> bool {
-        is_ours(&[self.inode], path)
+        use io::ErrorKind::{NotADirectory, NotFound, StaleNetworkFileHandle};
+        match path.metadata() {
+            Ok(metadata) => inode(&metadata) == self.inode,
+            Err(error) => {
+                !matches!(error.kind(), NotFound | NotADirectory | StaleNetworkFileHandle)
+            }
+        }
     }
 }
 

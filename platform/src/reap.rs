@@ -49,9 +49,3 @@ pub fn any() -> Reaped {
         None => Reaped::NoneYet,
     }
 }
-
-/// A parent can leave SIGCHLD ignored, and then the kernel discards each child's exit status.
-pub fn keep_exit_statuses() {
-    // SAFETY: the default disposition runs no code of ours.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-}

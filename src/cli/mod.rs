@@ -102,7 +102,7 @@ enum Command {
 }
 
 pub fn main() -> std::process::ExitCode {
-    platform::reap::keep_exit_statuses();
+    platform::inbox::reset_inherited_state();
     if let Some(code) = internal::run() {
         return code;
     }

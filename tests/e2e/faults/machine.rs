@@ -208,3 +208,17 @@ fn suspended_watchdog_is_woken_to_stop() {
     sandbox.tether().assert_released();
     wait_until("the watchdog to go", || !is_alive(watchdog));
 }
+
+#[test]
+fn home_that_is_out_of_reach_for_a_while_is_not_taken_for_deleted() {
+    let Some(sandbox) = Sandbox::new().for_ordinary_user() else { return };
+    let chmod = |mode| sandbox.program("chmod", format!("{mode} ../root")).run().exits(0);
+    sandbox.agent(&[WORKING]);
+    let watchdog = sandbox.launcher("supervise", "--poll-seconds 0.05 -- agent").spawn();
+    watchdog.wait_for_output("runnerPid");
+    chmod("000");
+    watchdog.wait_for_output("warning");
+    chmod("700");
+    sandbox.write("finish", "");
+    watchdog.finish().exits(0);
+}

@@ -163,3 +163,18 @@ fn parent_that_ignores_the_ends_of_its_children_does_no_harm() {
     sandbox.program("bash", ["-c", script]).run().exits(12);
     assert!(sandbox.home().status()["pause"]["worktrees"][0]["savedAs"].is_string());
 }
+
+#[test]
+fn signals_that_the_parent_blocked_are_heard() {
+    let sandbox = Sandbox::new();
+    let blocking = |command: &str| sandbox.program("env", format!("--block-signal {command}"));
+    if blocking("true").run().code != Some(0) {
+        return skip("an env that can block signals");
+    }
+    sandbox.agent(&[WORKING]);
+    let watchdog = blocking("tribe supervise -- agent").spawn();
+    sandbox.wait_for_launches(1);
+    sandbox.tribe("pause now").exits(0);
+    watchdog.finish().exits(12);
+    assert!(sandbox.home().details("sigkill").is_empty());
+}

@@ -67,9 +67,9 @@ fn raw_session(pid: Pid) -> Option<i32> {
     Some(nix::unistd::getsid(Some(nix::unistd::Pid::from_raw(pid.raw()))).ok()?.as_raw())
 }
 
-/// Of a process with one thread. None if the kernel cannot list them.
-pub fn children(pid: Pid) -> Option<Vec<Pid>> {
-    os::process::children(pid)
+/// Far cheaper than [`entry`]. None where the kernel has no cheap way, as before Linux 6.13.
+pub fn parent_quickly(pid: Pid) -> Option<Pid> {
+    os::process::parent_quickly(pid)
 }
 
 pub fn owner(pid: Pid) -> Option<u32> {

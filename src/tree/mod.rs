@@ -241,16 +241,17 @@ impl Tree {
         Ok(census.into_members())
     }
 
-    /// Whether every member is sure to descend from the runner, within its session. It is far
-    /// cheaper than [`entries`](Self::entries), and false wherever it cannot tell.
+    /// Whether all in the cgroup are sure to descend from the runner, within its session. It is far
+    /// cheaper than any listing of entries, and false wherever it cannot tell.
     pub fn is_one_family(&self) -> bool {
         let (Some(keeper), Some(runner)) = (self.live_keeper(), self.record.runner) else {
             return false;
         };
-        let is_in_session = |&pid: &Pid| process::session(pid).is_none_or(|id| id == runner.pid);
-        self.cgroup().is_some()
-            && process::children(keeper.pid).is_some_and(|children| children == [runner.pid])
-            && self.members().is_ok_and(|members| members.iter().all(is_in_session))
+        let is_kin = |&pid: &Pid| {
+            let is_no_orphan = || process::parent_quickly(pid).is_some_and(|it| it != keeper.pid);
+            pid == runner.pid || (process::session(pid) == Some(runner.pid) && is_no_orphan())
+        };
+        self.cgroup().is_some() && self.members().is_ok_and(|members| members.iter().all(is_kin))
     }
 
     /// Asks the kernel. A process that forks and exits faster than it can be listed still counts.
@@ -269,6 +270,9 @@ impl Tree {
 
     /// Whether this process runs inside the tree.
     pub fn contains_us(&self) -> bool {
+        if self.evidence() != Evidence::Scan && self.live_keeper().is_some() {
+            return self.keeper_waits_on_us();
+        }
         self.criteria().is_ok_and(|criteria| Census::new(criteria).includes_us())
     }
 
@@ -285,9 +289,12 @@ impl Tree {
 
     /// Steps out of the cgroup, if this process was started inside it, so as not to be frozen.
     pub fn step_outside(&self) -> io::Result<()> {
-        match self.cgroup() {
-            Some(cgroup) if cgroup.members()?.contains(&Pid::current()) => cgroup.leave(),
-            _ => Ok(()),
+        let is_ours = |tree: &Cgroup| {
+            Cgroup::of(Pid::current()).is_ok_and(|ours| ours.path().starts_with(tree.path()))
+        };
+        match self.cgroup().filter(is_ours) {
+            Some(cgroup) => cgroup.leave(),
+            None => Ok(()),
         }
     }
 

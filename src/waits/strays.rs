@@ -10,14 +10,14 @@ use crate::tree::{Site, Tree};
 
 /// The first process of each job in the tree, oldest first.
 pub fn in_tree(tree: &Tree) -> Vec<Entry> {
-    if tree.is_one_family() {
-        return Vec::new();
-    }
     among(&tree.entries().unwrap_or_default(), tree)
 }
 
 /// For display. It overlooks a job that has left the tree's cgroup.
 pub fn in_tree_quickly(tree: &Tree) -> Vec<Entry> {
+    if tree.is_one_family() {
+        return Vec::new();
+    }
     among(&tree.entries_quickly().unwrap_or_default(), tree)
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -44,9 +45,14 @@ pub fn entry(pid: Pid) -> Option<Entry> {
     })
 }
 
-pub fn children(pid: Pid) -> Option<Vec<Pid>> {
-    let listed = Process::new(pid.raw()).ok()?.task_main_thread().ok()?.children().ok()?;
-    listed.into_iter().map(|child| Pid::new(child.cast_signed())).collect()
+pub fn parent_quickly(pid: Pid) -> Option<Pid> {
+    let pidfd = super::exit_source(pid)?;
+    // SAFETY: all zeroes is a valid record, and is as large as the request says.
+    let (result, info) = unsafe {
+        let mut info: libc::pidfd_info = std::mem::zeroed();
+        (libc::ioctl(pidfd.as_raw_fd(), libc::PIDFD_GET_INFO, &mut info), info)
+    };
+    Pid::new(info.ppid.cast_signed()).filter(|_| result == 0)
 }
 
 pub fn owner(pid: Pid) -> Option<u32> {

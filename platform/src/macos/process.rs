@@ -50,7 +50,7 @@ pub fn entry(pid: Pid) -> Option<Entry> {
     })
 }
 
-pub fn children(_: Pid) -> Option<Vec<Pid>> {
+pub fn parent_quickly(_: Pid) -> Option<Pid> {
     None
 }
 

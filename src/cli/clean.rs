@@ -2,6 +2,7 @@
 
 use super::choose::{Intent, Selection};
 use super::print;
+use crate::git::Repo;
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
 use crate::runner::clean::{Cleaning, Item, Thing};
@@ -16,7 +17,8 @@ pub struct Args {
 
 pub fn run(Args { dry_run }: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     let chosen = selection.choose(Intent::Act)?;
-    let mut cleaning = Cleaning::survey(&chosen.home, chosen.repo())?;
+    let repo = chosen.repo().or_else(|| Repo::discover(&chosen.home.main_checkout()?).ok()?);
+    let mut cleaning = Cleaning::survey(&chosen.home, repo)?;
     let (remove, keep, archive, kept_in) = if dry_run {
         ("Would remove", "Would keep", "Would archive", chosen.home.path())
     } else {

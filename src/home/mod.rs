@@ -159,6 +159,13 @@ impl Home {
         file::read(&self.workplace_file())
     }
 
+    /// It stands in for a subfolder or a linked worktree that has gone since the launch.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let common_dir = self.workplace().ok()??.identity;
+        let is_usual = common_dir.ends_with(".git") && common_dir.is_dir();
+        common_dir.parent().filter(|_| is_usual).map(Path::to_owned)
+    }
+
     pub fn record_workplace(&self, workplace: &Workplace) -> Result<(), FileError> {
         file::write(&self.workplace_file(), workplace)
     }

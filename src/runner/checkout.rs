@@ -104,13 +104,24 @@ impl Checkout {
         Ok(paths.filter(|path| !set_up.contains(&self.stamp(path))).collect())
     }
 
-    /// Why the branch is not all that there is to this worktree, if it is not.
-    pub fn loose_ends(&self, branch: &str) -> Result<Option<String>, GitError> {
+    /// Without its link, git in the folder would work on whatever repository lies above it.
+    pub fn is_intact(&self) -> bool {
+        self.path().join(".git").exists()
+    }
+
+    /// Why a commit that is made here would not land on the branch, if it would not.
+    pub fn detour(&self, branch: &str) -> Result<Option<String>, GitError> {
         if let Some(operation) = self.0.operation() {
             return Ok(Some(format!("a {operation} is unfinished in the worktree")));
         }
-        if self.0.branch()?.as_deref() != Some(branch) {
-            return Ok(Some(format!("the worktree is not on the branch {branch}")));
+        let has_left = self.0.branch()?.as_deref() != Some(branch);
+        Ok(has_left.then(|| format!("the worktree is not on the branch {branch}")))
+    }
+
+    /// Why the branch is not all that there is to this worktree, if it is not.
+    pub fn loose_ends(&self, branch: &str) -> Result<Option<String>, GitError> {
+        if let Some(detour) = self.detour(branch)? {
+            return Ok(Some(detour));
         }
         let files = self.uncommitted()?;
         Ok((!files.is_empty()).then(|| format!("these files are uncommitted: {}", list(&files))))

@@ -4,25 +4,40 @@
 //! the runner waits for it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::assignment::Assignment;
+use super::intake::Draft;
 use super::shift::Shift;
-use super::{escalation, graph, state};
+use super::{escalation, graph, plan, state};
 use crate::clock::Time;
 use crate::git::Repo;
+use crate::git::progress::MOST_TASKS;
 use crate::home::Home;
 use crate::home::cards::{CardStatus, Cards};
 use crate::home::options::Options;
 use crate::queue::{Deck, IssueCard, Outlook, Queue, Settings};
 use crate::refusal::Refusal;
+use crate::text::fenced;
 
 /// None for a campaign that has nothing to do with GitHub.
 pub fn settings(home: &Home, repo: &Repo, options: &Options) -> Result<Option<Settings>, Refusal> {
-    Settings::of(home, repo, options, &|path| Ok(Assignment::read(path)?.text))
+    Settings::of(home, repo, options, &read_phase)
+}
+
+/// An issue's text follows it in a fence, which a block that the phase has left open would undo.
+fn read_phase(path: &Path) -> Result<String, Refusal> {
+    let Assignment { text, tasks } = Draft::of_plan(path)?.assignment;
+    let with_an_issue = format!("{text}\n\n{}", fenced(&format!("## Task {MOST_TASKS}")));
+    if plan::tasks(&with_an_issue).is_ok_and(|found| found != tasks) {
+        let cause = format!("{} ends inside a code block", path.display());
+        return Err(Refusal::new(cause, "close the block with a line of ```"));
+    }
+    Ok(text)
 }
 
 pub struct Issues {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
+use crate::git::progress::MOST_TASKS;
+
 /// A plan goes whole into the agent's brief, so a larger one could not be used anyway.
 pub const MAX_PLAN_BYTES: usize = 1024 * 1024;
 
@@ -24,6 +26,8 @@ pub enum PlanError {
     NotText,
     #[error("the plan has two headings for Task {number}, on lines {first_line} and {second_line}")]
     DuplicateTask { number: u32, first_line: usize, second_line: usize },
+    #[error("the plan has a Task {0}, and no commit can finish one above {MOST_TASKS}")]
+    NumberTooHigh(u32),
 }
 
 impl PlanError {
@@ -32,6 +36,7 @@ impl PlanError {
             PlanError::TooLarge => {
                 "split it into several plans, or move the detail to files that it names"
             }
+            PlanError::NumberTooHigh(_) => "number the tasks from 1",
             PlanError::NotText => "save it as Markdown in UTF-8",
             PlanError::DuplicateTask { .. } => {
                 "give each task a number of its own, so that a commit can name it"
@@ -148,6 +153,7 @@ fn headed_tasks(blocks: &[Block], text: &str) -> Result<Vec<Task>, PlanError> {
         let Kind::Heading(level) = block.kind else { continue };
         let Some((task, is_part)) = task_heading(&block.text) else { continue };
         match seen.get(&task.number) {
+            None if task.number > MOST_TASKS => return Err(PlanError::NumberTooHigh(task.number)),
             None => {
                 seen.insert(task.number, (level, block));
                 tasks.push(task);

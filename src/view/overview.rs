@@ -55,6 +55,9 @@ impl Overview {
         let launch = Launch::read(home).map_err(|error| glance.problems.push(error.to_string()));
         let launch = launch.ok().flatten();
         glance.repo = launch.as_ref().map(|launch| launch.repo.clone()).or(glance.repo);
+        if glance.repo.as_ref().is_some_and(|folder| !folder.is_dir()) {
+            glance.repo = home.main_checkout().or(glance.repo);
+        }
         let repo = glance.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
 
         let (cards, git_error) = cards::gather(&glance, repo.as_ref());

@@ -95,8 +95,9 @@ impl<'a> Work<'a> {
             if let Some(question) = news::question(self.ledger.tally()) {
                 return Err(Setback::Question(question));
             }
+            self.restore_checkout()?;
             let standing = self.standing()?;
-            let mut objection = None;
+            let mut objection = self.checkout.detour(&self.claim.branch)?;
             if standing.is_complete() && !self.ledger.tally().owes_a_turn {
                 objection = self.objection()?;
                 if objection.is_none() {
@@ -112,6 +113,15 @@ impl<'a> Work<'a> {
             }
             self.attempt(standing, objection)?;
         }
+    }
+
+    fn restore_checkout(&mut self) -> Result<(), Setback> {
+        if self.checkout.is_intact() {
+            return Ok(());
+        }
+        let Claim { branch, base, .. } = &self.claim;
+        self.checkout = Checkout::ensure(self.shift, &self.history, self.id, branch, base)?;
+        self.set_up()
     }
 
     fn ship(&self) -> Result<(), Setback> {
@@ -146,6 +156,7 @@ impl<'a> Work<'a> {
     fn environment(&self) -> Environment {
         let mut environment = vec![
             ("TRIBE_CARD".into(), Some(self.id.into())),
+            ("TRIBE_REPO".into(), Some(self.shift.repo.root().into())),
             ("PATH".into(), path_with_tribe()),
             (pause::GATE_VARIABLE.into(), Some(git_settings())),
         ];

@@ -212,3 +212,13 @@ fn the_owners_commit_does_not_fire_a_pause_while_the_queue_is_empty() {
     let signal = &scene.sandbox.home().status()["pause"]["signal"];
     assert!(signal["card"].is_string(), "{signal}");
 }
+
+#[test]
+fn a_phase_that_would_unfence_the_issue_or_ask_for_nothing_is_refused() {
+    let scene = Scene::new(1);
+    for (plan, cause) in [("Run this:\n\n```\nmake\n", "code block"), ("- [x] Done\n", "ticked")] {
+        scene.sandbox.write("phase.md", plan);
+        scene.drain("--phase ../phase.md").refuses(cause);
+    }
+    assert_eq!(scene.requests(|_| true), 0);
+}

@@ -21,6 +21,7 @@ fn a_plan_as_an_editor_saves_it_reads_like_a_clean_one() {
 fn what_cannot_run_is_refused_and_leaves_no_campaign() {
     let campaign = Campaign::new();
     campaign.write("empty.md", " \n");
+    campaign.write("dated.md", "## Task 20260902\n");
     campaign.write("done.md", "- [x] One\n");
     campaign.write("plan.md", "1. One\n");
     for (command, cause) in [
@@ -29,6 +30,7 @@ fn what_cannot_run_is_refused_and_leaves_no_campaign() {
         ("run '' --executor true", "the goal is empty"),
         ("add ../empty.md", "is empty"),
         ("add ../done.md", "ticked"),
+        ("add ../dated.md", "Task 20260902"),
         ("run ../plan.md", "`claude` is not on PATH"),
         ("run ../plan.md --executor true --base nowhere", "nowhere"),
         ("add ../plan.md --repo ../tmp", "not in a git repository"),

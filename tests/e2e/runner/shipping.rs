@@ -167,3 +167,30 @@ fn a_questions_file_is_safe_to_print() {
     let question = campaign.question("a");
     assert!(question.contains("which") && !question.contains(['\x1b', '\x07']), "{question:?}");
 }
+
+#[test]
+fn an_agent_that_leaves_its_branch_is_told_so() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &["git switch --quiet --create mine; task 1/1", "true"]);
+    campaign.launch("--max-attempts 2").exits(10).says("not on the branch tribe/default/a");
+    assert_has(&campaign.brief("a", 2), "not on the branch tribe/default/a");
+}
+
+#[test]
+fn a_worktree_that_its_agent_wrecks_is_not_worked_in_again() {
+    let campaign = Campaign::new();
+    campaign.add("gone", 2, "", &[r#"task 1/2; rm -r "$PWD""#, "test -e ready && task 2/2"]);
+    campaign.add("unlinked", 1, "", &["rm .git"]);
+    campaign.launch("--setup 'touch ready'").exits(10).says("is not a worktree");
+    assert_eq!(campaign.statuses(), "shipped escalated");
+    assert_eq!(campaign.turns(), ["gone", "gone", "unlinked"]);
+}
+
+#[test]
+fn setup_finds_the_top_of_the_checkout_wherever_the_launch_was() {
+    let campaign = Campaign::new();
+    campaign.repo().write(".env", "");
+    campaign.repo().write("deep/file", "");
+    campaign.add("a", 1, "", &[WORK]);
+    campaign.launch(r#"--repo deep --setup 'cp "$TRIBE_REPO/.env" .'"#).exits(0);
+}

@@ -140,3 +140,15 @@ fn a_commit_that_only_a_worktrees_submodule_holds_is_never_removed() {
     let kept = campaign.repo().git("--git-dir .git/worktrees/a/modules/lib --work-tree . log -1");
     assert_has(&kept, "Precious");
 }
+
+#[test]
+fn work_is_still_shown_and_kept_once_the_folder_of_the_launch_has_gone() {
+    let campaign = Campaign::new();
+    campaign.add("a", 1, "", &[WORK]);
+    campaign.repo().git("worktree add --quiet -b feature ../linked");
+    campaign.launch("--repo ../linked").exits(0);
+    campaign.repo().git("worktree remove ../linked");
+
+    campaign.tribe("status").says("merge tribe/default/a").never_says("tribe clean");
+    campaign.tribe("clean").exits(0).says("Kept the branch tribe/default/a");
+}

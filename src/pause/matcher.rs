@@ -108,6 +108,13 @@ mod tests {
     }
 
     #[test]
+    fn only_a_task_number_or_a_trailer_can_have_been_passed() {
+        let is_milestone = |when, value| matcher(when, value).unwrap().names_a_milestone();
+        assert!(is_milestone(When::AfterTask, "2") && is_milestone(When::AfterTrailer, "Key: 2"));
+        assert!(!is_milestone(When::NextTask, "") && !is_milestone(When::AfterMatch, "2"));
+    }
+
+    #[test]
     fn what_could_never_match_is_refused() {
         for (when, value) in [
             (When::AfterTask, "twenty"),

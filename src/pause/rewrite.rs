@@ -149,6 +149,18 @@ mod tests {
     }
 
     #[test]
+    fn after_a_reset_the_task_number_tells_redone_work_from_new() {
+        let reset_away = &chain("base", "old", &["done\n\nTribe-Task: 2/9"]);
+        let counts = |base, tree, task| {
+            let added = &chain(base, tree, &[&format!("done again\n\nTribe-Task: {task}/9")]);
+            signal(Move { added, dropped: &[], reset_away }).is_some()
+        };
+        assert_eq!([1, 2, 3].map(|task| counts("moved", "old", task)), [false, false, true]);
+        assert_eq!([1, 2, 3].map(|task| counts("base", "new", task)), [true, false, true]);
+        assert!(counts("moved", "new", 2));
+    }
+
+    #[test]
     fn a_commit_that_was_reset_away_excuses_one_successor_only() {
         let (old, new) = (&chain("base", "old", &["wip"]), &chain("base", "new", &["wip"]));
         let reset = Move { dropped: old, ..Move::default() };

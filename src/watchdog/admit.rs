@@ -219,6 +219,14 @@ mod tests {
     }
 
     #[test]
+    fn a_campaign_that_paused_for_a_stall_resumes_without_it() {
+        let standing = ended(Outcome::Paused(PauseReason::Stalled))
+            .map(|phase| Standing { stalled: true, ..worn(phase) });
+        let found = Found { standing, occupants: Foreign, has_cards_left: false };
+        assert_eq!(admit(RESUME, found, Time::default()), Admission::Resume(worn(Phase::Running)));
+    }
+
+    #[test]
     fn resume_repeats_finished_work_only_for_cards_that_are_left() {
         assert_eq!(admitted(RESUME, ended(DONE), Nobody), Admission::Decline(Some(DONE)));
         let found = Found {

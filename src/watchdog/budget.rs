@@ -86,6 +86,8 @@ mod tests {
         let limits = Limits { max_cost: Some(1.0), max_tokens: Some(1), ..Limits::default() };
         let usage = Usage { tokens: Some(0), ..Usage::default() };
         assert_eq!(uncounted(&limits, &usage), ["--max-cost"]);
+        let limits = Limits { max_quota: Some(1.0), ..Limits::default() };
+        assert_eq!(uncounted(&limits, &Usage::default()), ["--max-quota"]);
     }
 
     #[test]

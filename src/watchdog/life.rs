@@ -58,6 +58,16 @@ mod tests {
     }
 
     #[test]
+    fn a_burst_of_work_counts_once_and_earlier_idling_does_not_dilute_it() {
+        let mut life = Life::default();
+        let looks = [(100, 50), (100, 50), (60_000, 50), (100, 100)].map(|(interval, cpu)| {
+            let (interval, cpu) = (Duration::from_millis(interval), Duration::from_millis(cpu));
+            note(&mut life, Signs { interval, cpu, ..Signs::default() })
+        });
+        assert_eq!(looks, [true, false, false, true]);
+    }
+
+    #[test]
     fn output_commits_and_a_declared_wait_each_end_a_silence() {
         let quiet = Signs { interval: Duration::from_secs(1), ..Signs::default() };
         for signs in [

@@ -22,6 +22,12 @@ fn restarting_runner(sandbox: &Sandbox, on_term: &str) {
     sandbox.script("runner", &format!("{on_term}\nfor _ in 1 2 3 4 5; do child & wait; done"));
 }
 
+/// A process with a SIGSTOP pending shows as running until it next gets a processor.
+#[track_caller]
+fn wait_until_held(pid: i32) {
+    wait_until("the runner to be held", || process_state(pid) == Some('T'));
+}
+
 fn child_sees_term_first_and_both_handlers_finish(sandbox: Sandbox) {
     restarting_runner(&sandbox, &handler("runner"));
     sandbox.supervise("--detach --grace 50s -- runner").exits(0);
@@ -30,7 +36,7 @@ fn child_sees_term_first_and_both_handlers_finish(sandbox: Sandbox) {
 
     let pause = sandbox.command("pause now").spawn();
     assert_eq!(wait_for_lines(sandbox.join("notes"), 1), ["child term"]);
-    assert_eq!(process_state(runner), Some('T'), "the runner is held meanwhile");
+    wait_until_held(runner);
     assert_eq!(sandbox.home().status()["state"], "stopping");
     sandbox.write("release-child", "");
     wait_for_lines(sandbox.join("notes"), 3);
@@ -63,12 +69,16 @@ fn wrappers_are_held_down_to_the_holder_of_the_lock(sandbox: Sandbox) {
         echo "{\"pid\":$$,\"startedAt\":\"$now\"}" >"$TRIBE_CAMPAIGN_HOME/.runner.lock""#;
     restarting_runner(&sandbox, &format!("{lock}\n{}", handler("runner")));
     sandbox.script("wrapper", "runner; runner");
-    sandbox.write("release-child", "");
     sandbox.write("release-runner", "");
     sandbox.supervise("--detach --grace 50s -- wrapper").exits(0);
     wait_for_lines(sandbox.join("children"), 1);
+    let holder = sandbox.home().json(".runner.lock")["pid"].as_i64().unwrap();
 
-    sandbox.tribe("pause now").exits(0);
+    let pause = sandbox.command("pause now").spawn();
+    wait_for_lines(sandbox.join("notes"), 1);
+    wait_until_held(holder.try_into().unwrap());
+    sandbox.write("release-child", "");
+    pause.finish().exits(0);
     let notes = read_lines(sandbox.join("notes"));
     assert_eq!(notes, ["child term", "child done", "runner term", "runner done"]);
     assert!(!sandbox.home().join(".runner.lock").exists());

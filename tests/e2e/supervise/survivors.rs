@@ -37,6 +37,7 @@ macro_rules! trees {
 // It promises nothing for a daemon with none of these, nor for a process that outruns the look.
 trees! {
     plain_children: "plain" under cgroup, subreaper, scan;
+    more_than_a_thousand_children: "plain 1100" under subreaper;
     child_that_ignores_term: "ignore-term" under cgroup, subreaper, scan;
     child_in_its_own_session: "setsid" under cgroup, subreaper, scan;
     double_fork: "double-fork" under cgroup, subreaper, scan;
@@ -73,12 +74,35 @@ fn as_an_ordinary_user(sandbox: Sandbox) {
 }
 under_each_containment!(as_an_ordinary_user);
 
-fn keeper_killed_too(sandbox: Sandbox) {
-    sandbox.start_tree("mixed");
+fn keeper_pid(sandbox: &Sandbox) -> i32 {
     let report = sandbox.tribe("verify-empty --json").exits(13).json();
     let processes = report["processes"].as_array().unwrap();
     let keeper = processes.iter().find(|process| process["role"] == "keeper").unwrap();
-    let keeper = keeper["pid"].as_i64().unwrap().try_into().unwrap();
+    keeper["pid"].as_i64().unwrap().try_into().unwrap()
+}
+
+fn suspended_keeper(sandbox: Sandbox) {
+    sandbox.start_tree("plain");
+    signal(keeper_pid(&sandbox), Signal::SIGSTOP);
+    pause_and_find_nothing(&sandbox);
+}
+under_each_containment!(suspended_keeper: cgroup, subreaper);
+
+fn suspended_keeper_and_a_pause_from_inside(sandbox: Sandbox) {
+    sandbox.start_agent("", &["await orphaned; tribe pause now; await finish"]);
+    let keeper = keeper_pid(&sandbox);
+    sandbox.kill_watchdog();
+    signal(keeper, Signal::SIGSTOP);
+    sandbox.write("orphaned", "");
+    sandbox.home().wait_for_state("terminal");
+    assert!(!is_alive(keeper));
+    sandbox.tether().assert_released();
+}
+under_each_containment!(suspended_keeper_and_a_pause_from_inside: cgroup, subreaper);
+
+fn keeper_killed_too(sandbox: Sandbox) {
+    sandbox.start_tree("mixed");
+    let keeper = keeper_pid(&sandbox);
     sandbox.kill_watchdog();
     signal(keeper, Signal::SIGKILL);
     wait_until("the keeper to die", || !is_alive(keeper));

@@ -222,7 +222,7 @@ mod tests {
     fn a_campaign_that_paused_for_a_stall_resumes_without_it() {
         let standing = ended(Outcome::Paused(PauseReason::Stalled))
             .map(|phase| Standing { stalled: true, ..worn(phase) });
-        let found = Found { standing, occupants: Foreign, has_cards_left: false };
+        let found = Found { standing, occupants: Foreign, has_cards_left: false, has_launch: true };
         assert_eq!(admit(RESUME, found, Time::default()), Admission::Resume(worn(Phase::Running)));
     }
 

@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::home::launch::Launch;
 use crate::home::root::Root;
 use crate::home::status::Status;
-use crate::home::{Home, Workplace};
+use crate::home::{Home, Workplace, file};
 use crate::refusal::{OrRefuse, Refusal};
 use crate::tree::foreign::campaign_tree;
 
@@ -55,6 +55,13 @@ impl Chosen {
 
 impl Selection {
     pub fn choose(&self, intent: Intent) -> Result<Chosen, Refusal> {
+        // The parser sees the conflict only where both are on one side of the subcommand.
+        if self.home.is_some() && self.campaign.is_some() {
+            return Err(Refusal::new(
+                "--home and --campaign each name a campaign",
+                "give only one",
+            ));
+        }
         let inherited = std::env::var_os("TRIBE_CAMPAIGN_HOME").filter(|path| !path.is_empty());
         let inherited = inherited.filter(|_| self.campaign.is_none()).map(PathBuf::from);
         let named = self.home.clone().or(inherited).map(|path| Home::at(&path));
@@ -86,6 +93,9 @@ impl Selection {
             refuse_unless_text(&workplace.identity, "--repo")?;
             refuse_unless_text(home.path(), "--home")?;
             home.create()?;
+            if is_new {
+                hide_from_git(&home)?;
+            }
             if intent == Intent::Create {
                 home.record_workplace(&workplace)?;
             }
@@ -148,6 +158,14 @@ impl Selection {
             }
         }
     }
+}
+
+/// Or an agent's `git add --all`, and each pause's snapshot, would take in the logs and `--env` values.
+fn hide_from_git(home: &Home) -> Result<(), Refusal> {
+    if let Ok(Some(_)) = Repo::discover(home.path()) {
+        file::write_bytes(&home.path().join(".gitignore"), b"*\n")?;
+    }
+    Ok(())
 }
 
 pub fn no_campaign_at(home: &Home) -> Refusal {

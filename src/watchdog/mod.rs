@@ -3,6 +3,7 @@
 mod admit;
 mod awake;
 mod budget;
+mod carryover;
 mod commits;
 mod decide;
 pub mod detach;
@@ -34,8 +35,9 @@ pub use inherit::foreign_launch;
 pub use slate::Audience;
 
 use crate::home::launch::Launch;
-use crate::home::outcome::Outcome;
+use crate::home::outcome::{Outcome, Trouble};
 use crate::home::pause_record::Request;
+use crate::home::status::Status;
 use crate::home::{Home, file};
 use crate::refusal::{OrRefuse, Refusal};
 use signals::Signals;
@@ -86,5 +88,19 @@ pub fn serve(order: &Order, audience: &mut dyn Audience) -> Result<Report, Refus
     if would_launch && opening::has_unfinished_stop(home) {
         run(&Order::new(home, &order.folder, Errand::Guard))?;
     }
-    run(order)
+    // A launch that is refused leaves a pause as it was, with its command and its budgets.
+    let paused = Status::read(home).ok().flatten().filter(is_paused);
+    let before = paused.zip(Launch::read(home).ok().flatten());
+    run(order).inspect_err(|_| {
+        let has_failed = |now: Status| now.outcome() == Some(Outcome::NeedsHuman(Trouble::Error));
+        if let Some((status, launch)) = before
+            && Status::read(home).ok().flatten().is_some_and(has_failed)
+        {
+            let _ = launch.write(home).and_then(|()| status.write(home));
+        }
+    })
+}
+
+fn is_paused(status: &Status) -> bool {
+    matches!(status.outcome(), Some(Outcome::Paused(_)))
 }

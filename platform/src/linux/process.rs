@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use nix::time::{ClockId, clock_gettime};
 use procfs::FromRead;
-use procfs::process::{Process, Stat, Status};
+use procfs::process::{Stat, Status};
 
 use crate::process::{Entry, State};
 use crate::{Identity, Pid};

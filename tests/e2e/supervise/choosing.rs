@@ -84,3 +84,15 @@ fn home_refuses_another_repository_with_the_same_key() {
     let intruder = sandbox.launcher("supervise", "--campaign default -- true").cwd(second.path());
     intruder.run().refuses(first.path().to_str().unwrap());
 }
+
+#[test]
+fn home_and_campaign_conflict_across_the_subcommand() {
+    Sandbox::new().tribe("--home ../one supervise --campaign two -- true").refuses("--campaign");
+}
+
+#[test]
+fn home_inside_the_repository_is_not_uncommitted_work() {
+    let sandbox = Sandbox::new();
+    sandbox.supervise("--home night -- true").exits(0);
+    assert_eq!(sandbox.repo().porcelain(), "");
+}

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use crate::harness::{Home, Sandbox, WORKING, read_lines, wait_for_file};
+use crate::harness::{Home, Sandbox, Signal, WORKING, read_lines, signal, wait_for_file};
 
 #[test]
 fn recorded_command_works_in_another_shell_and_folder() {
@@ -105,4 +105,17 @@ fn unknown_keys_survive_a_rewrite() {
     sandbox.write(sandbox.home().join("watchdog/status.json"), status.to_string());
     sandbox.tribe("resume").exits(0);
     assert_eq!(sandbox.home().status()["ownersNote"], "keep me");
+}
+
+#[test]
+fn launch_that_is_refused_leaves_the_pause_as_it_was() {
+    let sandbox = Sandbox::new();
+    sandbox.start_agent("", &[WORKING, "true"]);
+    signal(sandbox.home().watchdog_pid(), Signal::SIGTERM);
+    sandbox.tribe("wait").exits(12);
+    let paused = sandbox.home().status();
+    sandbox.supervise("-- agnet").refuses("agnet");
+    assert_eq!(sandbox.home().status(), paused);
+    sandbox.tribe("resume").exits(0);
+    assert_eq!(sandbox.launches(), ["initial", "resume"]);
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::time::{Duration, Instant};
 
+use platform::process::State;
 use platform::signal::{self, Signal};
 use platform::{ExitWatch, Pid, process};
 
@@ -171,10 +172,16 @@ impl Stop<'_> {
         let mut others_are_held = false;
         while begun.elapsed() < WRITER_PATIENCE && !self.onlooker.is_hurried() {
             let members = self.members();
-            if self.onlooker.writers(&members).is_empty() {
+            let writers = self.onlooker.writers(&members);
+            if writers.is_empty() {
                 return;
             }
             if others_are_held {
+                // One that was being forked as its group was held is born stopped.
+                let writers = writers.into_iter().filter_map(process::entry);
+                for stopped in writers.filter(|entry| entry.state == State::Stopped) {
+                    let _ = signal::send(stopped.id, Signal::Continue);
+                }
                 std::thread::sleep(BRIEF_PAUSE);
             } else if let Some(mut frozen) = self.freeze() {
                 let writers = self.onlooker.writers(frozen.members());

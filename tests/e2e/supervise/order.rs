@@ -188,3 +188,15 @@ fn shorter_grace_applies_to_a_stop_that_is_under_way() {
     watchdog.finish().exits(12);
     assert!(!sandbox.home().details("sigkill").is_empty());
 }
+
+/// A child that is being forked as its group is held starts out stopped, and is on no list.
+fn stopped_child_of_a_git_is_let_finish_too(sandbox: Sandbox) {
+    let hook = sandbox.script("hook", r#"touch "$SANDBOX/hook"; kill -STOP $$; kill -STOP $$"#);
+    symlink(hook, sandbox.repo().join(".git/hooks/pre-commit")).unwrap();
+    sandbox.start_agent("", &["echo more >>README.md; git commit -qam Last; await end"]);
+    wait_for_file(sandbox.join("hook"));
+
+    sandbox.tribe("pause now").exits(0);
+    assert_eq!(sandbox.repo().subjects("HEAD"), ["Start", "Last"]);
+}
+under_each_containment!(stopped_child_of_a_git_is_let_finish_too);

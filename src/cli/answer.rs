@@ -17,16 +17,11 @@ pub struct Args {
 
 pub fn run(Args { card, text }: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     let home = selection.choose(Intent::Act)?.home;
-    match runner::answer(&home, &card, &text.join(" "))? {
-        Answered::Freed => {
-            print::line(format_args!("Card {card} is free. {}", add::what_next(&home)))
-        }
-        Answered::EndedAWait => print::line(format_args!("Card {card} waits no longer.")),
-        Answered::Noted => {
-            print::line(format_args!(
-                "Card {card} had asked nothing; its next brief has the ruling."
-            ));
-        }
-    }
+    let said = match runner::answer(&home, &card, &text.join(" "))? {
+        Answered::Freed => format!("is free. {}", add::what_next(&home)),
+        Answered::EndedAWait => format!("waits no longer. {}", add::what_next(&home)),
+        Answered::Noted => "had asked nothing; its next brief has the ruling.".to_owned(),
+    };
+    print::line(format_args!("Card {card} {said}"));
     Ok(ExitCode::Done)
 }

@@ -3,7 +3,6 @@
 use super::choose::{Intent, Selection};
 use super::follow::{self, Following};
 use super::print;
-use crate::home::Home;
 use crate::home::cards::Cards;
 use crate::home::outcome::ExitCode;
 use crate::refusal::{OrRefuse, Refusal};
@@ -26,7 +25,9 @@ pub struct Args {
 pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
     let home = selection.choose(Intent::Read)?.home;
     let card = args.card.as_deref();
-    card.map_or(Ok(()), |card| refuse_unknown(&home, card))?;
+    if let Some(card) = card {
+        Cards::read(&home)?.unwrap_or_default().refuse_unknown(&home, card)?;
+    }
     let (mut feed, found) = (Feed::default(), logs::find(&home, card));
     if found.is_empty() {
         print::note("There is no log yet.");
@@ -46,14 +47,4 @@ pub fn run(args: Args, selection: &Selection) -> Result<ExitCode, Refusal> {
             })
         })
     })
-}
-
-fn refuse_unknown(home: &Home, card: &str) -> Result<(), Refusal> {
-    if Cards::read(home)?.is_some_and(|cards| cards.cards.contains_key(card)) {
-        return Ok(());
-    }
-    Err(Refusal::new(
-        format!("this campaign has no card '{card}'"),
-        format!("`{}` lists its cards", home.command("status")),
-    ))
 }

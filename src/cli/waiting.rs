@@ -6,7 +6,6 @@ use crate::home::Home;
 use crate::home::cards::Cards;
 use crate::home::outcome::ExitCode;
 use crate::refusal::Refusal;
-use crate::text::printable;
 use crate::tree::foreign::campaign_tree;
 use crate::waits::{Flag, Resolver, Survey, Wait};
 
@@ -82,8 +81,8 @@ fn set(Set { reason, resolver, on, whose }: Set, home: &Home) -> Result<(), Refu
 }
 
 fn check(flag: &Flag, home: &Home) -> Result<(), Refusal> {
-    let cards = Cards::read(home)?.unwrap_or_default().cards;
-    if flag.card.is_none() && !(cards.is_empty() && is_inside(home)) {
+    let state = Cards::read(home)?.unwrap_or_default();
+    if flag.card.is_none() && !(state.cards.is_empty() && is_inside(home)) {
         return Err(no_card());
     }
     if flag.reason.trim().is_empty() {
@@ -95,14 +94,8 @@ fn check(flag: &Flag, home: &Home) -> Result<(), Refusal> {
     if flag.on.is_some() && flag.on == flag.card {
         return Err(Refusal::new("a card cannot wait on itself", "pass another card to --on"));
     }
-    let mut named = flag.card.iter().chain(&flag.on);
-    match named.find(|id| !cards.is_empty() && !cards.contains_key(*id)) {
-        Some(unknown) => Err(Refusal::new(
-            format!("the campaign has no card '{}'", printable(unknown)),
-            format!("`{}` lists its cards", home.command("status")),
-        )),
-        None => Ok(()),
-    }
+    let mut named = flag.card.iter().chain(&flag.on).filter(|_| !state.cards.is_empty());
+    named.try_for_each(|id| state.refuse_unknown(home, id))
 }
 
 fn clear(card: Option<String>, home: &Home) -> Result<(), Refusal> {

@@ -143,6 +143,16 @@ impl Cards {
         Self { v: 1, campaign: home.name(), merge_policy: "never".into(), ..Self::default() }
     }
 
+    pub fn refuse_unknown(&self, home: &Home, id: &str) -> Result<(), Refusal> {
+        if self.cards.contains_key(id) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            format!("the campaign has no card '{}'", id.escape_debug()),
+            format!("`{}` lists its cards", home.command("status")),
+        ))
+    }
+
     pub fn is_ours(&self) -> bool {
         self.written_by.as_deref() == Some(OUR_NAME)
     }

@@ -192,6 +192,6 @@ fn a_wait_on_the_user_is_shown_with_the_command_that_ends_it() {
     let sandbox = Sandbox::new();
     add_card(&sandbox, "A1", 1);
     sandbox.tribe("waiting set --card A1 --reason which --resolver user").exits(0);
-    follow_advice(&sandbox, "Answer", 0);
+    assert!(follow_advice(&sandbox, "Answer", 0).contains("To start: tribe supervise"));
     sandbox.tribe("waiting list").says("No waits.");
 }

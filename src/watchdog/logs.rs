@@ -80,16 +80,11 @@ pub fn ending(home: &Home, launch: &Launch, gauges: &Gauges) -> Ending {
         zone: TimeZone::system(),
         limit_pattern: pattern.and_then(|pattern| regex::Regex::new(pattern).ok()),
     };
-    let cards = Cards::read(home).ok().flatten().unwrap_or_default().cards;
+    let cards = Cards::read(home).ok().flatten().unwrap_or_default();
     let mut readers: Vec<_> = gauges.readers.iter().collect();
     readers.sort_by_cached_key(|reader| modified(reader.path()));
-    let latest: BTreeMap<_, _> = (readers.into_iter())
-        .map(|reader| {
-            let name = reader.path().file_name().unwrap_or_default().to_string_lossy();
-            let mut ids = name.rmatch_indices('-').map(|(at, _)| &name[..at]);
-            (ids.find(|id| cards.contains_key(*id)).unwrap_or(&name).to_owned(), reader)
-        })
-        .collect();
+    let by_card = readers.into_iter().map(|it| (cards.owner_of(it.path()).ok_or(it.path()), it));
+    let latest: BTreeMap<_, _> = by_card.collect();
     gravest(latest.values().map(|reader| reader.ending(&reading)))
 }
 

@@ -203,6 +203,14 @@ mod tests {
     }
 
     #[test]
+    fn supervise_undoes_a_pause_that_left_resume_nothing_to_launch() {
+        let standing = ended(BY_OWNER).map(worn);
+        let found = Found { standing, occupants: Nobody, has_cards_left: false, has_launch: false };
+        let carried_on = Admission::Resume(worn(Phase::Due(Cause::Resume)));
+        assert_eq!(admit(FOLLOW, found, Time::default()), carried_on);
+    }
+
+    #[test]
     fn resume_keeps_a_reset_time_that_is_still_to_come() {
         let paused = |millis| Some(Phase::Ended { outcome: BY_OWNER, wait: Some(until(millis)) });
         let at_once = Admission::Resume(worn(Phase::Due(Cause::Resume)));

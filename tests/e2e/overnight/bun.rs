@@ -96,6 +96,7 @@ fn foreign_campaign_is_paused_and_resumed(program: &str) {
     assert!(shell.is_running() && process_state(shell.pid()) != Some('T'));
     assert_eq!(home.assert_ended("paused", "pause_requested")["pause"]["stop"]["evidence"], "scan");
     assert_eq!(read_lines(sandbox.join("executors")).len(), 1, "something was relaunched");
+    assert!(!sandbox.join("outlived-its-runner").exists(), "its watchdog did not go first");
     assert!(!home.join(".runner.lock").exists());
     assert_eq!(state_file(&sandbox), state);
     sandbox.tribe("verify-empty --strict").exits(14);

@@ -48,7 +48,9 @@ pub struct Cli {
     selection: Selection,
 }
 
+// Building the options of every command would take longer than `status` does.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Have an agent build a plan or a goal: add it as a card, then supervise
     Run(Box<run::Args>),

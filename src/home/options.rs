@@ -56,7 +56,7 @@ pub struct Options {
     pub queue: QueueOptions,
 }
 
-/// The options that `resume` can change.
+// The options that `resume` can change. A doc comment here would become the help of its commands.
 #[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Limits {

@@ -10,8 +10,6 @@
 //! sandbox.home().assert_ended("paused", "pause_requested");
 //! ```
 
-#![allow(dead_code, unused_imports, unused_macros)]
-
 #[macro_use]
 mod containment;
 mod cgroup;

@@ -160,7 +160,7 @@ fn old_overload_is_not_served_twice() {
     for logs_dir in ["", "--logs-dir ../shared-by-all-runs"] {
         let sandbox = Sandbox::new();
         let args = prepare(&sandbox, 1);
-        sandbox.agent(&[&format!("{}\nexit 3", overload()), "exit 3"]);
+        sandbox.agent(&[&format!("{} >\"$LOGS/B2-s2.log\"\nexit 3", overload()), "exit 3"]);
         let runner = format!("bun-runner {args} {logs_dir} --executor agent");
         sandbox.supervise(format!("--backoff-base 1ms -- {runner}")).exits(10);
         assert_eq!(sandbox.launches(), ["initial", "overload", "crash"]);

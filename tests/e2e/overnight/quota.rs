@@ -85,6 +85,7 @@ fn waiting_request_survives_the_relaunch() {
 fn stop_file_ends_the_wait_at_once() {
     let sandbox = Sandbox::new();
     start_waiting(&sandbox, "--poll-seconds 600", "true");
+    sandbox.tribe("wait --timeout 300ms").exits(11);
     sandbox.write(sandbox.home().join("STOP"), "");
     sandbox.tribe("wait").exits(0);
     sandbox.home().assert_ended("done", "stop_requested");

@@ -119,3 +119,18 @@ fn launch_that_is_refused_leaves_the_pause_as_it_was() {
     sandbox.tribe("resume").exits(0);
     assert_eq!(sandbox.launches(), ["initial", "resume"]);
 }
+
+#[test]
+fn one_resume_finishes_a_stop_that_was_cut_short_and_carries_on() {
+    let sandbox = Sandbox::new();
+    let stubborn = r#"trap '' TERM; touch "$SANDBOX/stubborn"; await finish"#;
+    sandbox.start_agent("--grace 60s", &[stubborn, "true"]);
+    wait_for_file(sandbox.join("stubborn"));
+    signal(sandbox.home().watchdog_pid(), Signal::SIGTERM);
+    sandbox.home().wait_for_state("stopping");
+    sandbox.kill_watchdog();
+    sandbox.write("finish", "");
+    sandbox.tribe("resume").exits(0);
+    assert_eq!(sandbox.launches(), ["initial", "resume"]);
+    assert_eq!(sandbox.home().details("pause_recorded").len(), 1);
+}

@@ -14,7 +14,9 @@ libfuzzer_sys::fuzz_target!(|message: &str| {
     let tasks: Vec<_> = trailers::tasks(message).collect();
     assert!(tasks.iter().all(|task| task.first <= task.last));
     let progress =
-        Progress::of("A1", vec![Commit { message: message.into(), ..Commit::default() }]);
+        Progress::of("A1", vec![Commit { message: message.into(), ..Commit::default() }], |_| {
+            false
+        });
     for number in progress.done.first().into_iter().chain(progress.done.last()).copied() {
         assert!(number <= MOST_TASKS);
         assert!(tasks.iter().any(|task| (task.first..=task.last).contains(&Some(number))));

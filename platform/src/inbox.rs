@@ -97,9 +97,3 @@ pub fn reset_inherited_state() {
     // SAFETY: the default disposition runs no code of ours.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
-
-/// Lets a closed pipe end the program quietly, as it ends other commands that only print.
-pub fn die_on_closed_pipe() {
-    // SAFETY: the default disposition runs no code of ours.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-}

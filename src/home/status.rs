@@ -8,7 +8,7 @@ use super::Home;
 use super::file::{self, FileError, UnknownKeys};
 use super::outcome::{Outcome, Terminal};
 use super::pause_record::Pause;
-use super::standing::{Cause, Counters, Standing};
+use super::standing::{Cause, Counters, Phase, Standing};
 use crate::clock::Time;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -130,6 +130,11 @@ impl Status {
 
     pub fn read(home: &Home) -> Result<Option<Self>, FileError> {
         file::read(&Self::file(home))
+    }
+
+    /// None if the file is missing, cannot be read, or is another watchdog's.
+    pub fn saved_phase(home: &Home) -> Option<Phase> {
+        Some(Self::read(home).ok()??.memory?.standing.phase)
     }
 
     /// Carries over the unknown keys of the file that it replaces. If that file is damaged it is

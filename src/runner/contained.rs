@@ -165,16 +165,5 @@ fn end_of(tree: &mut Tree) -> Option<End> {
     if tree.live_runner().is_some() {
         return None;
     }
-    let begun = Instant::now();
-    while begun.elapsed() < KEEPERS_PATIENCE {
-        // The keeper writes the exit status down before it goes, so it is looked for first.
-        let keeper = tree.live_keeper();
-        tree.refresh();
-        match (tree.runner_exit(), keeper) {
-            (Some(exit), _) => return Some(End::Exited(exit)),
-            (None, None) => return Some(End::Unseen),
-            (None, Some(keeper)) => ExitWatch::pause_for(keeper.pid, KEEPERS_MOMENT),
-        }
-    }
-    Some(End::Unseen)
+    Some(tree.await_runner_exit(KEEPERS_PATIENCE).map_or(End::Unseen, End::Exited))
 }

@@ -12,12 +12,12 @@ mod stage;
 pub mod stop;
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use platform::cgroup::Cgroup;
 use platform::process::{self, Entry};
 use platform::reap::Exit;
-use platform::{Identity, Lock, Pid};
+use platform::{ExitWatch, Identity, Lock, Pid};
 
 use crate::home::pause_record::Evidence;
 use census::{Census, Criteria};
@@ -91,9 +91,18 @@ impl Tree {
         self.record.watchdog.filter(|&watchdog| process::alive(watchdog).is_some())
     }
 
-    /// How the command ended, once the keeper has collected it.
-    pub fn runner_exit(&self) -> Option<Exit> {
-        self.record.exit
+    /// How the command ended, once it has gone. None if the keeper did not write that down in time.
+    pub fn await_runner_exit(&mut self, patience: Duration) -> Option<Exit> {
+        let begun = Instant::now();
+        loop {
+            // The keeper writes the exit status down before it goes, so it is looked for first.
+            let keeper = self.live_keeper().filter(|_| begun.elapsed() < patience);
+            self.refresh();
+            match (self.record.exit, keeper) {
+                (None, Some(keeper)) => ExitWatch::pause_for(keeper.pid, Duration::from_millis(1)),
+                (exit, _) => return exit,
+            }
+        }
     }
 
     /// How the orphans that the keeper collected ended. Only an attempt's keeper records them.

@@ -1,7 +1,7 @@
 //! One look at the campaign, which turns all that has happened into inputs for the decision table.
 
 use std::os::fd::AsFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use platform::reap::Exit;
 use platform::{machine, ready};
@@ -207,15 +207,7 @@ impl Watchdog<'_> {
             let run = logs::current_runs(&self.home, &self.gauges).pop()?;
             return Run::read(&run)?.exit_code.map(Exit::Code);
         }
-        let begun = Instant::now();
-        loop {
-            let may_yet_come = self.tree.live_keeper().is_some() && begun.elapsed() < EXIT_PATIENCE;
-            self.tree.refresh();
-            if self.tree.runner_exit().is_some() || !may_yet_come {
-                return self.tree.runner_exit();
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.tree.await_runner_exit(EXIT_PATIENCE)
     }
 
     fn enforce_limits(&mut self) {

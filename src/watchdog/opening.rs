@@ -33,8 +33,7 @@ pub enum Opened<'a> {
 
 /// Whether a stop was begun, or asked for, and nobody lived to see it through.
 pub fn has_unfinished_stop(home: &Home) -> bool {
-    let memory = Status::read(home).ok().flatten().and_then(|status| status.memory);
-    match memory.map(|memory| memory.standing.phase) {
+    match Status::saved_phase(home) {
         None | Some(Phase::Ended { .. }) => false,
         Some(Phase::Stopping { .. }) => true,
         Some(Phase::Due(_) | Phase::Running | Phase::Waiting(_) | Phase::Sweeping(_)) => {

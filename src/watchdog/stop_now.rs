@@ -71,7 +71,8 @@ pub fn stop_now(
             Ok(Report::Held(_)) => {}
             Ok(Report::Declined(_)) => return Ok(effect),
             Ok(Report::Ended(_))
-                if phase(home).is_none_or(|it| !matches!(it, Phase::Ended { .. })) =>
+                if Status::saved_phase(home)
+                    .is_none_or(|it| !matches!(it, Phase::Ended { .. })) =>
             {
                 return Ok(Effect::StoppedUnrecorded);
             }
@@ -116,7 +117,7 @@ fn see_through(
             return Ok(());
         }
         // Its work is safe on disk, so one that is stuck can be killed and the stop done here.
-        let patience = match phase(home) {
+        let patience = match Status::saved_phase(home) {
             Some(Phase::Due(_) | Phase::Running | Phase::Waiting(_)) if watchdog.is_some() => {
                 PATIENCE_TO_BEGIN
             }
@@ -141,11 +142,8 @@ fn see_through(
 /// A `resume` that was just starting takes the request for a leftover, and removes it.
 fn was_overlooked(home: &Home) -> bool {
     let is_asked = Request::read(home).ok().flatten().is_some_and(|request| !request.is_waiting());
-    !is_asked && !matches!(phase(home), Some(Phase::Stopping { .. } | Phase::Ended { .. }))
-}
-
-fn phase(home: &Home) -> Option<Phase> {
-    Some(Status::read(home).ok()??.memory?.standing.phase)
+    !is_asked
+        && !matches!(Status::saved_phase(home), Some(Phase::Stopping { .. } | Phase::Ended { .. }))
 }
 
 /// One that is suspended, as by Ctrl-Z, has to run to hear it.

@@ -47,10 +47,15 @@ pub fn judge(home: &Home, repo: &Repo, request: &Request) -> Result<Option<Signa
         let cause = "the branch tips that were saved with the pause request are missing";
         return Err(Refusal::new(cause, "make the request again").into());
     };
-    match Notebook::of(home, &baseline).read()?.signal {
-        Some(signal) => Ok(Some(signal)),
-        None => Look::take(home, repo, &baseline)?.signal(),
+    let signal = match Notebook::of(home, &baseline).read()?.signal {
+        Some(signal) => Some(signal),
+        None => Look::take(home, repo, &baseline)?.signal()?,
+    };
+    // A look can be slow, and a request that was withdrawn during it must not fire.
+    if signal.is_some() && Request::read(home)?.as_ref() != Some(request) {
+        return Ok(None);
     }
+    Ok(signal)
 }
 
 /// One look at the campaign's branches.

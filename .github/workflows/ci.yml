@@ -45,6 +45,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup update stable && rustup default stable
       - run: ci/install-check
+      - run: ci/crate-check
       - uses: actions/upload-artifact@v4
         with:
           name: packages

@@ -109,6 +109,19 @@ mod tests {
     }
 
     #[test]
+    fn the_quota_is_the_campaigns_unless_several_agents_take_turns() {
+        let cap = |agents: &str, command: Option<Vec<String>>| {
+            let mut launch = Launch::new("/repo".into(), command, Default::default());
+            launch.options.limits.max_quota = Some(50.0);
+            launch.options.runner =
+                serde_json::from_value(serde_json::json!({ "agent": agents })).unwrap();
+            of_campaign(&launch).max_quota
+        };
+        assert_eq!([cap("claude", None), cap("claude,codex", None)], [Some(50.0), None]);
+        assert_eq!(cap("claude,codex", Some(vec!["own".into()])), Some(50.0));
+    }
+
+    #[test]
     fn only_budgets_that_are_set_and_unreported_are_uncounted() {
         let limits = Limits { max_cost: Some(1.0), max_tokens: Some(1), ..Limits::default() };
         let usage = Usage { tokens: Some(0), ..Usage::default() };

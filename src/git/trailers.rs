@@ -193,6 +193,21 @@ mod tests {
     }
 
     #[test]
+    fn a_key_is_one_word_that_may_hold_dashes_and_underscores() {
+        let keys = ["A_b-2: x", "a b: x", "a.b: x", "-a: x"].map(|it| Trailer::parse(it).is_some());
+        assert_eq!(keys, [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_task_may_be_named_by_its_id_but_a_number_is_always_a_number() {
+        let ids = TaskIds([("T020".into(), 3), ("7".into(), 4)].into());
+        let message = "Subject\n\nTribe-Task: t020 / 9\nTribe-Task: 7/9";
+        let task = |number| TaskTrailer { first: number, last: number, total: Some(9) };
+        assert_eq!(Vec::from_iter(tasks_by_id(message, &ids)), [task(Some(3)), task(Some(7))]);
+        assert_eq!(Vec::from_iter(tasks(message)), [task(None), task(Some(7))]);
+    }
+
+    #[test]
     fn a_card_is_named_by_its_id_or_its_id_and_a_slug() {
         assert!(names_card("a1", "A1") && names_card("A1-parser", "a1"));
         assert!(!names_card("A12", "A1") && !names_card("A", "A1") && !names_card("BA1", "A1"));

@@ -95,4 +95,12 @@ mod tests {
         assert!(!company.enter(&c, Agent, NOW) && company.enter(&c, Agent, LONGEST_WAIT));
         assert_eq!(company.met_by(&a), [b, c].into());
     }
+
+    #[test]
+    fn a_command_that_was_held_back_holds_back_no_other() {
+        let (mut company, [a, b, c]) = cards();
+        assert!(company.enter(&a, LoneCheck, NOW) && !company.enter(&b, Agent, NOW));
+        company.leave(&a);
+        assert!(company.enter(&c, Agent, NOW));
+    }
 }

@@ -162,4 +162,15 @@ mod tests {
         assert_eq!(clues.judge(&orphan(30, 99), None), Match::None);
         assert_eq!(clues.judge(&orphan(40, 100), None), Match::None);
     }
+
+    #[test]
+    fn what_another_keeper_knows_is_added_and_one_kind_of_name_is_enough() {
+        let (mut ours, mut theirs) = (Parents::default(), Parents::default());
+        theirs.remember(&[member(500, 700)]);
+        assert!(ours.is_empty());
+        ours.extend(&theirs);
+        assert_eq!(ours, theirs);
+        ours.forget(member(500, 0));
+        assert!(!ours.is_empty());
+    }
 }

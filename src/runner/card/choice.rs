@@ -38,3 +38,25 @@ pub fn choose_agent(
     let able = order.iter().enumerate().filter(|(_, name)| can_work(name));
     able.min_by_key(|&(_, name)| (Some(name) != holder, times(name))).map(|(place, _)| place)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_agent_that_has_turned_the_card_away_comes_last_and_after_twice_not_at_all() {
+        let back = json!({ "reason": "overloaded", "since": Time::default(), "until": Time::default(), "tries": 1 });
+        let choose = |turned_away: &[&str]| {
+            let turned_away = turned_away.iter().map(ToString::to_string).collect();
+            let mut facts = AgentFacts { turned_away, ..AgentFacts::default() };
+            let order = ["a", "b"].map(String::from);
+            let absence = |name| (name, serde_json::from_value(back.clone()).unwrap());
+            facts.absences.agents.extend(order.clone().map(absence));
+            choose_agent(&order, &CardHistory::default(), true, &facts)
+        };
+        assert_eq!([choose(&[]), choose(&["a"]), choose(&["a", "b"])], [Some(0), Some(1), Some(0)]);
+        assert_eq!(choose(&["a", "b", "a", "b"]), None);
+    }
+}

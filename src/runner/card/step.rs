@@ -245,3 +245,79 @@ fn judge(
         false => Continue(Fault::default()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::CardStage::{BetweenAttempts, Checked, SetUp, Taken, Waiting, Woken};
+    use super::*;
+    use crate::clock::Time;
+
+    fn policy() -> CardPolicy {
+        CardPolicy {
+            agents: Vec::new(),
+            max_attempts: 2,
+            check: Some("test".into()),
+            task_check: None,
+            reviewer: None,
+            reviews_each_task: false,
+        }
+    }
+
+    fn after(mut entry: Value) -> CardHistory {
+        (entry["at"], entry["attempt"]) = (json!(Time::default()), json!(1));
+        let mut history = CardHistory::default();
+        history.apply(serde_json::from_value(entry).unwrap());
+        history
+    }
+
+    fn complete(stage: CardStage) -> CardFacts {
+        let progress = TaskProgress { done: [1].into(), left: Vec::new(), total: Some(1) };
+        let (progress, tip) = (Some(progress), Some("tip".into()));
+        CardFacts { stage, progress, tip, may_begin: true, ..CardFacts::default() }
+    }
+
+    #[test]
+    fn the_branch_is_read_between_attempts_only_if_the_worktree_is_intact() {
+        let stages = [Taken, SetUp, BetweenAttempts, Checked, Waiting, Woken];
+        let reads = |is_intact| stages.map(|stage| stage.reads_the_branch(is_intact));
+        assert_eq!(reads(true), [false, true, true, true, false, false]);
+        assert_eq!(reads(false), [false, true, false, true, false, false]);
+    }
+
+    #[test]
+    fn a_wait_is_cut_short_only_with_no_attempt_left_and_no_question_open() {
+        let next = |fruitless, has_question| {
+            let mut history = CardHistory::default();
+            history.fruitless = fruitless;
+            step(
+                &policy(),
+                &history,
+                &CardFacts { stage: Waiting, has_question, ..Default::default() },
+            )
+        };
+        assert_eq!([next(1, false), next(2, true)], [CardStep::Wait, CardStep::Wait]);
+        assert_eq!(next(2, false), CardStep::EndAttempt);
+    }
+
+    #[test]
+    fn an_agents_question_is_escalated_even_with_every_task_done() {
+        let history = after(json!({ "event": "closed", "outcome": "asked", "question": "Which?" }));
+        let next = step(&policy(), &history, &complete(BetweenAttempts));
+        assert_eq!(next, CardStep::Escalate("Which?".into(), None));
+    }
+
+    #[test]
+    fn a_check_speaks_for_the_tip_that_it_passed_and_for_any_that_it_failed() {
+        let next = |sha, failure: Option<&str>, altered: &[&str]| {
+            let checked =
+                json!({ "event": "checked", "sha": sha, "failure": failure, "altered": altered });
+            step(&policy(), &after(checked), &complete(Checked))
+        };
+        assert_eq!(next("tip", None, &[]), CardStep::Ship(Some("tip".into())));
+        assert!(matches!(next("older", None, &[]), CardStep::Check(_)));
+        assert!(matches!(next("older", Some("red"), &[]), CardStep::Work { .. }));
+        assert_eq!(next("tip", Some("red"), &["test"]), CardStep::Escalate("red".into(), None));
+    }
+}

@@ -117,3 +117,62 @@ pub fn outcome_so_far(
     };
     Some(CampaignOutcome::Running(ongoing))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::Time;
+    use crate::home::watchdog_state::TimedWait;
+
+    fn end(meaning: ExitMeaning) -> RunnerEnd {
+        RunnerEnd {
+            meaning,
+            detail: None,
+            was_signalled_with_us: false,
+            met_our_budget: false,
+            is_excused: false,
+            is_a_fruitless_round: false,
+        }
+    }
+
+    #[test]
+    fn a_crash_is_none_if_a_signal_a_budget_or_the_owner_explains_it() {
+        let crash = || end(ExitMeaning::Crashed);
+        for (end, input) in [
+            (crash(), Exited(ExitMeaning::Crashed)),
+            (RunnerEnd { was_signalled_with_us: true, ..crash() }, Pause(PauseReason::Signal)),
+            (RunnerEnd { met_our_budget: true, ..crash() }, Pause(PauseReason::Budget)),
+            (
+                RunnerEnd { is_excused: true, ..crash() },
+                Exited(ExitMeaning::Interrupted(LaunchCause::Resume)),
+            ),
+        ] {
+            assert_eq!(after_end(end, None).0, input);
+        }
+    }
+
+    #[test]
+    fn a_full_disk_is_blamed_for_a_round_that_ended_well_only_if_it_committed_nothing() {
+        let round = end(ExitMeaning::Finished);
+        assert!(!round.may_be_the_disks_fault());
+        assert!(RunnerEnd { is_a_fruitless_round: true, ..round }.may_be_the_disks_fault());
+    }
+
+    #[test]
+    fn a_single_visit_tells_how_things_stand() {
+        let so_far = |phase, stalled, on_stall| {
+            outcome_so_far(WatchdogState { stalled, ..WatchdogState::fresh(phase) }, None, on_stall)
+        };
+        let waiting = |cause| Phase::Waiting(TimedWait { cause, until: Time::default() });
+        for (phase, stalled, on_stall, ongoing) in [
+            (Phase::Running, false, OnStall::Exit, Ongoing::RunnerAlive),
+            (Phase::Running, true, OnStall::Notify, Ongoing::Stalled),
+            (waiting(WaitCause::Quota), false, OnStall::Exit, Ongoing::QuotaWaitPending),
+            (waiting(WaitCause::Overload), false, OnStall::Exit, Ongoing::OverloadBackoffPending),
+        ] {
+            assert_eq!(so_far(phase, stalled, on_stall), Some(CampaignOutcome::Running(ongoing)));
+        }
+        let abandoned = CampaignOutcome::NeedsHuman(NeedsHumanReason::Stalled);
+        assert_eq!(so_far(Phase::Running, true, OnStall::Exit), Some(abandoned));
+    }
+}

@@ -372,6 +372,68 @@ fn a_program_that_came_back_for_a_while_has_its_time_again() {
         let policy = Policy { launch_age: Duration::from_secs(seconds), ..policy(&limits) };
         decide(&policy, standing, Exited(ExitMeaning::Unavailable), at(NOW)).0.phase
     };
-    assert_eq!(after(1), Sweeping(needs_human(NeedsHumanReason::Error)));
-    assert!(matches!(after(900), Sweeping(Next::Wait(_))));
+    assert_eq!(after(29), Sweeping(needs_human(NeedsHumanReason::Error)));
+    assert!(matches!(after(30), Sweeping(Next::Wait(_))));
+}
+
+#[test]
+fn a_launch_waits_for_a_start_that_is_still_to_come_and_keeps_its_cause() {
+    let limits = Limits::default();
+    let tick = |standing, start, now| {
+        decide(&Policy { start: Some(at(start)), ..policy(&limits) }, standing, Tick, at(now))
+    };
+    let due = WatchdogState::fresh(Due(LaunchCause::Crash));
+    let launch = Some(WatchdogAction::Launch(LaunchCause::Crash));
+    assert_eq!([tick(due, NOW - 1, NOW).1, tick(due, NOW, NOW).1], [launch; 2]);
+
+    let (waiting, _) = tick(due, NOW + 9, NOW);
+    assert_eq!(waiting.phase, Waiting(TimedWait { cause: WaitCause::Start, until: at(NOW + 9) }));
+    assert_eq!(tick(waiting, NOW + 9, NOW + 8).0, waiting);
+    let (launched, action) = tick(tick(waiting, NOW + 9, NOW + 9).0, NOW + 9, NOW + 9);
+    assert_eq!((action, launched.put_off), (launch, None));
+
+    // The clock was set back after a launch that met it.
+    assert_eq!(tick(WatchdogState { met_start: Some(at(NOW + 9)), ..due }, NOW + 9, NOW).1, launch);
+}
+
+#[test]
+fn of_a_start_and_a_reset_the_later_is_waited_for() {
+    let (limits, reset) = (Limits::default(), Waiting(quota_until(NOW + 5)));
+    let with_start =
+        |start| step_under(&Policy { start: Some(at(start)), ..policy(&limits) }, reset, Tick).0;
+    let start = Waiting(TimedWait { cause: WaitCause::Start, until: at(NOW + 6) });
+    assert_eq!([with_start(NOW + 4), with_start(NOW + 6)], [reset, start]);
+}
+
+#[test]
+fn a_launch_that_could_not_be_made_is_made_again_for_its_own_cause() {
+    let launch = |cause| {
+        let mut standing = WatchdogState::fresh(Due(cause));
+        standing.counters.unmade_launch = Some(LaunchCause::Initial);
+        decide(&policy(&Limits::default()), standing, Tick, at(NOW)).1
+    };
+    let expected = [LaunchCause::Initial, LaunchCause::Resume].map(WatchdogAction::Launch);
+    assert_eq!([LaunchCause::Unavailable, LaunchCause::Resume].map(launch), expected.map(Some));
+}
+
+#[test]
+fn until_is_tried_twice_if_it_crashes_and_its_commits_are_no_progress() {
+    let limits = Limits { max_attempts: NonZeroU32::MIN, ..Limits::default() };
+    let policy = Policy { repeat: Some(Repeat::Forever), has_until: true, ..policy(&limits) };
+    let crash = Exited(ExitMeaning::Crashed);
+    let until = Next::Launch(LaunchCause::Until);
+    assert_eq!(
+        sequels(&policy, &[Exited(ExitMeaning::Finished), Committed, crash, crash]),
+        [until, until, needs_human(NeedsHumanReason::NoProgress)]
+    );
+}
+
+#[test]
+fn a_command_that_passes_a_ceiling_has_its_attempts_and_no_more() {
+    let limits = Limits { max_attempts: NonZeroU32::new(3).unwrap(), ..Limits::default() };
+    let again = Next::Launch(LaunchCause::Ceiling);
+    assert_eq!(
+        sequels(&policy(&limits), &[Exited(ExitMeaning::OverCeiling); 3]),
+        [again, again, needs_human(NeedsHumanReason::Ceiling)]
+    );
 }

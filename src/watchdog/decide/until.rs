@@ -73,4 +73,19 @@ mod tests {
         assert!(says("a.*", &format!("a.*\n{}", "more\n".repeat(50)), "", &[]));
         assert!(!says("a.*", "abc", "", &[]));
     }
+
+    #[test]
+    fn a_line_is_an_echo_only_with_two_lines_of_the_prompt_after_it() {
+        let is_said = |plain| says("DONE", "", plain, &["DONE\nthen rest\nand stop".to_owned()]);
+        assert!(!is_said("DONE\nthen rest\nand stop") && is_said("DONE\nthen rest\nbye"));
+    }
+
+    #[test]
+    fn only_an_exit_0_in_time_meets_the_condition() {
+        use ExitMeaning::{ConditionMet, ConditionUnmet, Crashed};
+        let exits = [Some(Exit::Code(0)), Some(Exit::Code(1)), Some(Exit::Signal(9)), None];
+        let in_time = exits.map(|exit| until_meaning(exit, false));
+        assert_eq!(in_time, [ConditionMet, ConditionUnmet, Crashed, Crashed]);
+        assert_eq!(exits.map(|exit| until_meaning(exit, true)), [ConditionUnmet; 4]);
+    }
 }

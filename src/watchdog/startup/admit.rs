@@ -185,6 +185,7 @@ fn reset_spent_counter(
 mod tests {
     use super::LiveProcesses::{Foreign, Nobody, Ours};
     use super::*;
+    use crate::home::watchdog_state::Outage;
 
     const FOLLOW: StartReason = StartReason::Supervise { once: false };
     const ONCE: StartReason = StartReason::Supervise { once: true };
@@ -344,5 +345,31 @@ mod tests {
             Admission::Decline(Some(DONE))
         );
         assert_eq!(admitted(StartReason::Guard, None, Nobody), Admission::Decline(None));
+    }
+
+    #[test]
+    fn attaching_begins_afresh_whatever_was_under_way() {
+        let process = platform::Identity { pid: platform::Pid::new(9).unwrap(), start: 0 };
+        let admission = admitted(StartReason::Attach(process), Some(Phase::Running), Nobody);
+        assert!(matches!(admission, Admission::Begin(_)));
+    }
+
+    #[test]
+    fn a_resume_remembers_being_offline_only_while_the_wait_for_it_lasts() {
+        let outage = Some(Outage { since: Time::default(), tries: 2 });
+        let outages = |until| {
+            let wait =
+                Some(TimedWait { cause: WaitCause::Offline, until: Time::from_millis(until) });
+            let mut paused = worn(Phase::Ended { outcome: BY_OWNER, wait });
+            (paused.counters.offline, paused.counters.unavailable) = (outage, outage);
+            let (standing, live_processes) = (Some(paused), Nobody);
+            let found =
+                StartFacts { standing, live_processes, has_cards_left: true, has_launch: true };
+            let Admission::Resume(resumed) = admit(RESUME, found, Time::from_millis(1000)) else {
+                panic!()
+            };
+            (resumed.counters.offline, resumed.counters.unavailable)
+        };
+        assert_eq!([999, 1000, 1001].map(outages), [(None, None), (None, None), (outage, None)]);
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize, Serializer};
 
 /// A wall-clock time, written as ISO UTC with milliseconds.
@@ -64,6 +65,14 @@ impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// The machine's zone, for showing a time. `TimeZone::system` also finds out its name, and for that
+/// lists every zone that there is, which takes a fifth of the time of `status`.
+pub fn zone_for_display() -> TimeZone {
+    let rules = std::env::var_os("TZ").is_none().then(|| std::fs::read("/etc/localtime"));
+    let zone = rules.and_then(|rules| TimeZone::tzif("local", &rules.ok()?).ok());
+    zone.unwrap_or_else(TimeZone::system)
 }
 
 /// Tests make the clock jump by writing a number of seconds to the file that this variable names.

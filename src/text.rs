@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::clock::Time;
+use crate::clock::{self, Time};
 
 /// What stands in the place of a secret.
 pub const MASK: &str = "[hidden]";
@@ -44,6 +44,16 @@ pub fn printable_json(json: &str) -> String {
 /// The controls, and the marks that reverse the order in which the rest of a line is drawn.
 fn is_obeyed(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut names = names.into_iter();
+    let given = Vec::from_iter(names.by_ref().take(most).map(|name| name.to_string())).join(", ");
+    match names.count() {
+        0 => given,
+        more => format!("{given} and {more} more"),
+    }
 }
 
 /// One word for a shell.
@@ -114,7 +124,8 @@ pub fn ago(then: Time, now: Time) -> String {
 
 /// In the local zone, with the date unless it is today's.
 pub fn clock(time: Time, now: Time) -> String {
-    let [time, now] = [time, now].map(|it| it.timestamp().to_zoned_datetime(TimeZone::system()));
+    let zone = clock::zone_for_display();
+    let [time, now] = [time, now].map(|it| zone.to_datetime(it.timestamp()));
     time.strftime(if time.date() == now.date() { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
 }
 

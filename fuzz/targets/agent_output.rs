@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|output: &[u8]| {
         let reader: LogReader =
             serde_json::from_str(&serde_json::to_string(&reader).unwrap()).unwrap();
         (
-            reader.ending(&reading),
+            reader.ending(&reading, false),
             reader.limit_hits(),
             reader.last_message().map(str::to_owned),
             meter,

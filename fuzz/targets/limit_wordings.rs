@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|message: &str| {
         std::fs::write(&log, output).unwrap();
         let mut reader = LogReader::new(log.path().to_owned(), 0);
         reader.advance(&mut Meter::default(), u64::MAX).unwrap();
-        if let Ending::Quota { resets_at: Some(reset) } = reader.ending(&reading) {
+        if let Ending::Quota { resets_at: Some(reset) } = reader.ending(&reading, false) {
             assert!((now..=now + SignedDuration::from_hours(7 * 24)).contains(&reset));
         }
     }

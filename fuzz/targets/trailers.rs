@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|message: &str| {
     assert!(tasks.iter().all(|task| task.first <= task.last));
     let progress = BranchProgress::of(
         ("A1", &Default::default()),
-        vec![Commit { message: message.into(), ..Commit::default() }],
+        &[Commit { message: message.into(), ..Commit::default() }],
         |_| false,
     );
     for number in progress.done.first().into_iter().chain(progress.done.last()).copied() {

@@ -5,8 +5,8 @@ use std::io;
 use std::time::Duration;
 
 pub use crate::os::process::{
-    SHELL_READS_PARENTS_START, entry, guards_its_memory, lineage, owner, pids, started_at,
-    working_directory,
+    SHELL_READS_PARENTS_START, children, entry, guards_its_memory, lineage, owner, pids,
+    started_at, working_directory,
 };
 use crate::{Identity, Pid, os};
 
@@ -64,6 +64,11 @@ pub fn table() -> io::Result<Vec<ProcessInfo>> {
 /// The entry of exactly this process, while it lives.
 pub fn alive(id: Identity) -> Option<ProcessInfo> {
     entry(id.pid).filter(|entry| entry.id == id && entry.is_alive())
+}
+
+/// The process, its parent and so on. Reused ids can make a ring of them, so there is a limit.
+pub fn and_ancestors(pid: Pid) -> impl Iterator<Item = Pid> {
+    std::iter::successors(Some(pid), |&pid| entry(pid)?.parent).take(1024)
 }
 
 /// Far cheaper than [`entry`].
@@ -138,6 +143,7 @@ mod tests {
         let seen = entry(pid).unwrap();
         assert_eq!(seen.parent, Some(Pid::current()));
         assert!(pids().unwrap().contains(&pid));
+        assert_eq!(Vec::from_iter(and_ancestors(pid).take(2)), [pid, Pid::current()]);
         assert_eq!(arguments(pid).last().unwrap(), "a name");
         assert_eq!(owner(pid), Some(crate::machine::user_id()));
         assert_eq!(working_directory(pid), folder.path().canonicalize().ok());

@@ -183,13 +183,9 @@ impl LogReader {
         name.get(name.len().saturating_sub(uuid::fmt::Hyphenated::LENGTH)..).map(str::to_owned)
     }
 
-    /// How the output would be judged if it ended here.
-    pub fn ending(&self, reading: &Reading) -> Ending {
-        self.latest().ending(reading, false)
-    }
-
-    /// The same, for a command that has exited. A failure makes an error likelier to be the cause.
-    pub fn ending_at_exit(&self, reading: &Reading, has_failed: bool) -> Ending {
+    /// How the output would be judged if it ended here. A command's failure makes an error in its
+    /// output likelier to be the cause.
+    pub fn ending(&self, reading: &Reading, has_failed: bool) -> Ending {
         self.latest().ending(reading, has_failed)
     }
 

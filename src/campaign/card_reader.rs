@@ -11,7 +11,7 @@ use crate::git::Repo;
 use crate::git::progress::BranchProgress;
 use crate::home::cards::{Card, CardStatus};
 use crate::home::file;
-use crate::ids::CardId;
+use crate::ids::{CardId, Sha};
 use crate::refusal::Refusal;
 use crate::waits;
 
@@ -34,28 +34,50 @@ impl<'a> CardReader<'a> {
         resting: Option<&mut RestingCards>,
         errors: &mut Vec<Refusal>,
     ) -> CardDetail {
-        let Self { summary, depth, .. } = *self;
-        let mut detail = CardDetail::from_files(summary, id, card);
-        let refs = self.repo.filter(|_| card.base_sha.is_some()).and_then(|repo| {
-            let refs = self.refs.get_or_init(|| RefsNow::read(summary.launch.as_ref(), repo));
-            refs.as_ref().map_err(|error| errors.push(error.clone())).ok()
-        });
-        let branch = refs.zip(card.branch.as_ref()).and_then(|(refs, name)| refs.tip_of(name).ok());
-        let is_at_work = card.status == CardStatus::Running && summary.is_at_work();
-        let resting = resting.filter(|_| !is_at_work && branch.is_some());
-        let branch = branch.flatten();
-        let digest =
-            resting.as_ref().map(|it| it.digest(summary, (&detail, card), branch.as_ref()));
-        let kept = resting.as_ref().zip(digest).and_then(|(all, digest)| all.get(id, digest));
-        let Some(refs) = refs else {
+        let mut detail = CardDetail::from_files(self.summary, id, card);
+        let Some(refs) = self.refs_for(card, errors) else {
             self.read_work(&mut detail, None, false, errors);
             return detail;
         };
+        let is_at_work = card.status == CardStatus::Running && self.summary.is_at_work();
+        let tip = card.branch.as_ref().and_then(|name| refs.tip_of(name).ok());
+        if let Some((resting, tip)) = resting.zip(tip)
+            && !is_at_work
+        {
+            return self.read_resting(detail, (card, tip), refs, resting, errors);
+        }
+        let work = self.read_work(&mut detail, Some(refs), false, errors);
+        if let Some(standing) = work.and_then(|it| self.standing(refs, (id, card), &it, errors)) {
+            standing.add_to(&mut detail, &self.summary.home);
+        }
+        detail
+    }
+
+    /// None for a card that has not begun.
+    fn refs_for(&self, card: &Card, errors: &mut Vec<Refusal>) -> Option<&RefsNow<'a>> {
+        let (repo, _) = self.repo.zip(card.base_sha.as_ref())?;
+        let refs = self.refs.get_or_init(|| RefsNow::read(self.summary.launch.as_ref(), repo));
+        refs.as_ref().map_err(|error| errors.push(error.clone())).ok()
+    }
+
+    /// Its work is read again only if the card has changed, and its standing only if the owner's
+    /// refs have too. `tip` is that of its branch.
+    fn read_resting(
+        &self,
+        mut detail: CardDetail,
+        (card, tip): (&Card, Option<Sha>),
+        refs: &RefsNow,
+        resting: &mut RestingCards,
+        errors: &mut Vec<Refusal>,
+    ) -> CardDetail {
+        let (id, home) = (&detail.id.clone(), &self.summary.home);
+        let digest = resting.digest(self.summary, (&detail, card), tip.as_ref());
+        let kept = resting.get(id, digest);
         if let Some(kept) = kept
             && let Some((_, standing)) = kept.standing.as_ref().filter(|it| it.0 == refs.digest)
         {
             let mut detail = kept.add_to(detail);
-            standing.clone().add_to(&mut detail, &summary.home);
+            standing.clone().add_to(&mut detail, home);
             return detail;
         }
 
@@ -71,26 +93,33 @@ impl<'a> CardReader<'a> {
                 detail = kept.add_to(detail);
                 Some(kept.work.clone())
             }
-            None => self.read_work(&mut detail, Some(refs), digest.is_some(), errors),
+            None => self.read_work(&mut detail, Some(refs), true, errors),
         };
         let Some(work) = work else { return detail };
-        let standing =
-            Standing::read(&summary.home, refs, (id, card), &work, depth != CardDepth::Glance);
-        let Ok(standing) = standing.map_err(|error| errors.push(error.into())) else {
-            return detail;
-        };
-        if let Some((resting, digest)) = resting.zip(digest)
-            && errors.len() == errors_before
-            && work.branch == branch
+        let Some(standing) = self.standing(refs, (id, card), &work, errors) else { return detail };
+        let is_worth_keeping = errors.len() == errors_before
+            && work.branch == tip
             && detail.remarks.iter().all(|remark| remark.kind != RemarkKind::Unread)
-            && is_searched_whole(&work)
-        {
+            && is_searched_whole(&work);
+        if is_worth_keeping {
             let mut kept = RestingCard::new(digest, &detail, work);
             kept.standing = (!standing.is_in_doubt).then(|| (refs.digest, standing.clone()));
             resting.keep(kept);
         }
-        standing.add_to(&mut detail, &summary.home);
+        standing.add_to(&mut detail, home);
         detail
+    }
+
+    fn standing(
+        &self,
+        refs: &RefsNow,
+        card: (&CardId, &Card),
+        work: &WorkExtent,
+        errors: &mut Vec<Refusal>,
+    ) -> Option<Standing> {
+        let tries_a_merge = self.depth != CardDepth::Glance;
+        let standing = Standing::read(&self.summary.home, refs, card, work, tries_a_merge);
+        standing.map_err(|error| errors.push(error.into())).ok()
     }
 
     /// All that its branch, its plan and its ledger say. None if its branch was not read.

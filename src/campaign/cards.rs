@@ -132,7 +132,7 @@ pub fn read<'a>(
 
 /// None if one of them cannot be read.
 pub fn running(summary: &CampaignSummary) -> Option<Vec<CardDetail>> {
-    let repo = summary.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
+    let repo = summary.repository();
     let running = summary.cards.in_order().filter(|(_, card)| card.status == CardStatus::Running);
     let (details, error) =
         read(summary, running, (repo.as_ref(), &OutsideReport::default()), CardDepth::Glance);
@@ -144,8 +144,7 @@ pub fn unmerged(home: &Home, is_wanted: impl Fn(&CardId, &Card) -> bool) -> Vec<
     let summary = CampaignSummary::take(home);
     let cards = summary.cards.in_order().filter(|(id, card)| is_wanted(id, card));
     let mut cards = cards.filter(|(_, card)| card.base_sha.is_some()).peekable();
-    let folder = summary.repo.as_ref().filter(|_| cards.peek().is_some());
-    let repo = folder.and_then(|it| Repo::discover(it).or_log("find the repository")?);
+    let repo = cards.peek().and_then(|_| summary.repository());
     let outside = repo.as_ref().and_then(|it| outside::report(home, it).or_log("look outside"));
     let around = (repo.as_ref(), &outside.unwrap_or_default());
     let (mut details, error) = read(&summary, cards, around, CardDepth::Cautions);
@@ -224,8 +223,8 @@ impl CardDetail {
             commits: checked.as_ref().unwrap_or(&commits).iter().map(|it| it.sha.clone()).collect(),
         };
         let tip = extent.tip.as_ref();
-        let progress = BranchProgress::of(names, commits, is_a_card);
-        let checked = checked.map(|commits| BranchProgress::of(names, commits, is_a_card));
+        let progress = BranchProgress::of(names, &commits, is_a_card);
+        let checked = checked.map(|commits| BranchProgress::of(names, &commits, is_a_card));
 
         // Another runner keeps no copy of a plan, and its trailers are all that there is.
         let plan = Plan::kept(&summary.home, &self.id, card)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::cards::CardDetail;
 use super::{CampaignSummary, attribution};
+use crate::cards::branch;
 use crate::diagnostics::LogError;
 use crate::git::progress::{BranchProgress, Diffstat};
 use crate::git::{Git, GitError, Repo};
@@ -91,14 +92,15 @@ pub fn runs(
     repo: &Repo,
 ) -> Result<Vec<CommitRun>, GitError> {
     let (history, cards) = (repo.history(), &summary.cards.cards);
-    let branch = card.branch.as_ref().map(|name| format!("refs/heads/{name}"));
-    let end = card.checked_sha.as_deref().or(branch.as_deref());
-    let end = end.map(|end| history.resolve(end)).transpose()?.flatten();
+    let end = match &card.checked_sha {
+        Some(checked) => history.resolve(checked)?,
+        None => branch::tip(&history, &cards[&card.id])?,
+    };
     let (Some(base), Some(end)) = (&card.base_sha, end) else { return Ok(Vec::new()) };
     let commits = history.commits(&end, [base])?;
     let parents: HashMap<_, _> = commits.iter().map(|it| (&it.sha, it.parents.first())).collect();
     let names = (&*card.id, &cards[&card.id].task_ids);
-    let progress = BranchProgress::of(names, commits.clone(), |id| cards.contains_key(id));
+    let progress = BranchProgress::of(names, &commits, |id| cards.contains_key(id));
     let ledger = file::read_lines(&waits::ledger_file(&summary.home, &card.id));
     let ledger = ledger.or_log("read a ledger").unwrap_or_default();
     let mut named = attribution::tasks_of(&commits, &progress, &ledger);

@@ -7,7 +7,6 @@ use super::diffs::{self, BoundedDiff, CommitRun, DiffReader};
 use super::steps::{self, PastStep};
 use super::{CampaignSnapshot, CampaignSummary, Condition, next};
 use crate::cards::escalation;
-use crate::git::Repo;
 use crate::home::cards::CardStatus;
 use crate::home::runs::Run;
 use crate::home::{Home, file};
@@ -37,7 +36,7 @@ impl CampaignReport {
     /// `snapshot` was taken to [`CardDepth::Tasks`].
     pub fn of(mut snapshot: CampaignSnapshot, reader: Option<&mut DiffReader>) -> Self {
         let (summary, mut problems) = (&snapshot.summary, Vec::new());
-        let repo = summary.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
+        let repo = summary.repository();
         let mut accounts = Vec::new();
         for card in &snapshot.cards {
             let ledger = file::read_lines(&waits::ledger_file(&summary.home, &card.id));

@@ -4,6 +4,7 @@ use super::cards::{self, CardDepth, CardDetail, LastCommit};
 use super::next::{self, NextStep};
 use super::timeline::Timeline;
 use super::{CampaignSummary, Condition};
+use crate::diagnostics::LogError;
 use crate::git::{Repo, trailers};
 use crate::home::Home;
 use crate::outside::{self, OutsideReport};
@@ -19,6 +20,8 @@ pub struct CampaignSnapshot {
     pub background: JobsAndWaits,
     pub timeline: Timeline,
     pub next: Vec<NextStep>,
+    /// Gives a suggested command as this snapshot's reader should see it.
+    pub word_hint: fn(&str) -> String,
 }
 
 pub struct HeadCommit {
@@ -34,7 +37,7 @@ impl CampaignSnapshot {
 
     pub fn take_to(home: &Home, depth: CardDepth) -> Self {
         let mut summary = CampaignSummary::take(home);
-        let repo = summary.repo.as_ref().and_then(|folder| Repo::discover(folder).ok()?);
+        let repo = summary.repository();
         let outside = repo.as_ref().map(|repo| outside::report(home, repo)).transpose();
         let outside = outside.map_err(|error| {
             summary
@@ -60,9 +63,9 @@ impl CampaignSnapshot {
         let background = JobsAndWaits::take(home);
         Self {
             head: head.and_then(|repo| HeadCommit::read(&repo, &summary)),
-
             timeline: Timeline::new(stretches, end),
             next: next::steps(&summary, &cards, &background.waits),
+            word_hint: str::to_owned,
             outside,
             background,
             cards,
@@ -83,7 +86,8 @@ impl HeadCommit {
     fn read(repo: &Repo, summary: &CampaignSummary) -> Option<Self> {
         let memory = summary.memory()?;
         let history = repo.history();
-        let tip = history.latest(&history.resolve("HEAD").ok()??, 1).ok()?.pop()?;
+        let tip = history.resolve("HEAD").or_log("find HEAD")??;
+        let tip = history.latest(&tip, 1).or_log("read HEAD")?.pop()?;
         // Git's times are whole seconds, so within the first second only the watchdog can tell.
         let first_second = memory.timeline.first()?.from.timestamp().as_second();
         let is_new = tip.committed_at > first_second

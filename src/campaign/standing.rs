@@ -47,6 +47,7 @@ pub struct Standing {
     conflict: Option<MergeConflict>,
     merges_cleanly: Option<bool>,
     /// Git failed, so it is worth asking again.
+    #[serde(skip)]
     pub is_in_doubt: bool,
 }
 

@@ -6,6 +6,8 @@ use std::time::Duration;
 use super::condition::{Condition, Presence, judge};
 use crate::agent::Usage;
 use crate::clock::Time;
+use crate::diagnostics::LogError;
+use crate::git::Repo;
 use crate::home::Home;
 use crate::home::absences::{Absence, Absences};
 use crate::home::breaches::Breach;
@@ -117,6 +119,11 @@ impl CampaignSummary {
         };
         summaries.sort_by_key(|summary| std::cmp::Reverse(recency(summary)));
         summaries
+    }
+
+    /// None outside git, and if it cannot be read.
+    pub fn repository(&self) -> Option<Repo> {
+        Repo::discover(self.repo.as_ref()?).or_log("find the repository")?
     }
 
     /// The state in plain words, to follow the condition's name.

@@ -7,6 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::remarks::turns::EndedTurn;
+use crate::cards::ledger::LedgerEvent::{self, Checked, Closed, Opened, Reset, Rewound};
+use crate::cards::outcome::TurnOutcomeKind;
 use crate::cards::plan::Plan;
 use crate::git::progress::{BranchProgress, MOST_TASKS};
 use crate::ids::{Sha, TaskId};
@@ -51,12 +53,12 @@ pub enum CheckVerdict {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct LedgerFigures {
-    event: String,
+    event: Option<LedgerEvent>,
     task: Option<u32>,
     tip: Option<Sha>,
     agent: Option<String>,
     woken: bool,
-    outcome: String,
+    outcome: Option<TurnOutcomeKind>,
     new_tasks: BTreeSet<u32>,
     duration_ms: u64,
     cost_usd: Option<f64>,
@@ -70,7 +72,8 @@ pub struct LedgerFigures {
 
 impl LedgerFigures {
     fn is_turned_away(&self) -> bool {
-        ["usage_limit", "refused", "overloaded", "offline"].contains(&&*self.outcome)
+        use TurnOutcomeKind::{Offline, Overloaded, Refused, UsageLimit};
+        matches!(self.outcome, Some(UsageLimit | Refused | Overloaded | Offline))
     }
 }
 
@@ -112,7 +115,7 @@ pub fn list(plan: Option<&Plan>, branch: &BranchProgress, has_shipped: bool) -> 
 
 /// `in_hand` is the task that is being worked on or checked now.
 pub fn add_figures(tasks: &mut [TaskDetail], ledger: &[LedgerFigures], in_hand: Option<u32>) {
-    let ledger = ledger.rsplit(|line| line.event == "reset").next().unwrap_or_default();
+    let ledger = ledger.rsplit(|line| line.event == Some(Reset)).next().unwrap_or_default();
     let to_do = tasks.iter().filter(|task| task.attempts.is_none()).map(|task| task.number);
     let mut efforts = efforts(ledger, to_do.collect(), in_hand);
     for task in tasks {
@@ -139,15 +142,15 @@ pub fn add_figures(tasks: &mut [TaskDetail], ledger: &[LedgerFigures], in_hand: 
 pub fn ended_turns(ledger: &[LedgerFigures]) -> Vec<EndedTurn> {
     let (mut turns, mut given) = (Vec::new(), None);
     for line in ledger {
-        match &*line.event {
-            "opened" => given = line.task,
-            "closed" => turns.push(EndedTurn {
+        match line.event {
+            Some(Opened) => given = line.task,
+            Some(Closed) => turns.push(EndedTurn {
                 tasks: line.new_tasks.iter().copied().chain(given.take()).collect(),
                 has_finished_one: !line.new_tasks.is_empty(),
                 last_words: if line.is_turned_away() { "" } else { &line.last_words }.to_owned(),
                 denied: line.denied.clone(),
             }),
-            "rewound" | "reset" => turns.retain(|turn| !turn.tasks.is_disjoint(&line.kept)),
+            Some(Rewound | Reset) => turns.retain(|turn| !turn.tasks.is_disjoint(&line.kept)),
             _ => {}
         }
     }
@@ -157,7 +160,7 @@ pub fn ended_turns(ledger: &[LedgerFigures]) -> Vec<EndedTurn> {
 /// The commit at which each turn that was given a task left the branch, with that task. A turn
 /// ends where the next begins, and the last at `end`.
 pub fn turn_ends<'a>(ledger: &'a [LedgerFigures], end: Option<&'a Sha>) -> BTreeMap<&'a Sha, u32> {
-    let turns = || ledger.iter().filter(|line| line.event == "opened");
+    let turns = || ledger.iter().filter(|line| line.event == Some(Opened));
     let ends = turns().skip(1).map(|next| next.tip.as_ref()).chain([end]);
     let moved = turns().zip(ends).filter(|(turn, end)| turn.tip.as_ref() != *end);
     // After a rewind a later turn also seems to end at a commit that an earlier one made.
@@ -170,8 +173,8 @@ pub fn turn_ends<'a>(ledger: &'a [LedgerFigures], end: Option<&'a Sha>) -> BTree
 
 /// Whether a check has passed since the last turn.
 pub fn ends_in_a_pass(ledger: &[LedgerFigures]) -> bool {
-    let last = ledger.iter().rfind(|line| ["checked", "opened", "reset"].contains(&&*line.event));
-    last.is_some_and(|line| line.event == "checked" && line.failure.is_none())
+    let last = ledger.iter().rfind(|line| matches!(line.event, Some(Checked | Opened | Reset)));
+    last.is_some_and(|line| line.event == Some(Checked) && line.failure.is_none())
 }
 
 /// A turn belongs to the task that it was given and to those that it finished. With neither, it
@@ -184,10 +187,12 @@ fn efforts(
     let (mut efforts, mut open) = (BTreeMap::<u32, TaskEffort>::new(), None);
     let to_do = left.clone();
     for line in ledger {
-        match &*line.event {
-            "opened" => open = Some(line),
-            "closed" => {
-                let Some(start) = open.take().filter(|_| line.outcome != "not_started") else {
+        match line.event {
+            Some(Opened) => open = Some(line),
+            Some(Closed) => {
+                let Some(start) =
+                    open.take().filter(|_| line.outcome != Some(TurnOutcomeKind::NotStarted))
+                else {
                     continue;
                 };
                 let mut owners: BTreeSet<_> = line.new_tasks.iter().copied().collect();
@@ -207,11 +212,11 @@ fn efforts(
                 }
                 line.new_tasks.iter().for_each(|number| _ = left.remove(number));
             }
-            "rewound" => {
+            Some(Rewound) => {
                 efforts.retain(|number, _| line.kept.contains(number));
                 (left, open) = (&to_do - &line.kept, None);
             }
-            "checked" => {
+            Some(Checked) => {
                 for &number in &line.tasks {
                     let effort = efforts.entry(number).or_default();
                     effort.check =

@@ -3,7 +3,7 @@
 
 pub mod add;
 pub mod base;
-mod branch;
+pub mod branch;
 pub mod by_hand;
 pub mod clean;
 pub mod error;

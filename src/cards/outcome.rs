@@ -12,8 +12,9 @@ pub const QUESTION_MARKER: &str = "NEEDS_DIRECTION:";
 /// In a row, with no progress. By then it is the brief or the setup that kills them.
 pub const MOST_DEAD_SESSIONS: u32 = 5;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
+#[strum_discriminants(name(TurnOutcomeKind), derive(Deserialize), serde(rename_all = "snake_case"))]
 pub enum TurnOutcome {
     /// It exited 0. Whether it did anything is for git to say.
     Ended,
@@ -52,6 +53,7 @@ pub enum TurnOutcome {
     DiskFull,
     /// Written by a later version.
     #[serde(other)]
+    #[strum_discriminants(serde(other))]
     Unknown,
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::plan::SplitArg;
+use super::shared::hints;
 use super::shared::select::{Intent, Selection};
 use super::shared::{launching, print};
 use crate::campaign::{CampaignSummary, Condition};
@@ -88,11 +89,11 @@ pub fn what_next(home: &Home) -> String {
     match summary.condition {
         _ if state::has_live_runner(home) => "The running campaign will take it up.".to_owned(),
         _ if !summary.runs_cards() || summary.status.is_none() => {
-            format!("To start: {}", home.command("supervise"))
+            format!("To start: {}", hints::command(home, "supervise"))
         }
         Condition::Starting | Condition::Waiting => {
             "The campaign will take it up at its next launch.".to_owned()
         }
-        _ => format!("To carry on: {}", home.command(home.resume_words())),
+        _ => format!("To carry on: {}", hints::command(home, home.resume_words())),
     }
 }

@@ -8,6 +8,7 @@ use platform::process::{self, ProcessInfo};
 use platform::{Pid, machine};
 
 use super::pause::at_commit;
+use super::shared::hints;
 use super::shared::launching;
 use super::shared::option_flags::OptionFlags;
 use super::shared::print;
@@ -238,7 +239,8 @@ fn show(
             "Evidence: scan. These and all that they start are searched for, which is no proof."
         }
     });
-    let [status, pause] = ["status", "pause now"].map(|words| printable(home.command(words)));
+    let [status, pause] =
+        ["status", "pause now"].map(|words| printable(hints::command(home, words)));
     print::line(format_args!(
         "A daemon that left it before now may have been missed.\n\
          It has no commit gate, so a pause at a commit can be late, and then says so.\n\

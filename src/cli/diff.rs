@@ -78,11 +78,8 @@ impl DiffArgs {
     ) -> Result<Vec<CommitRun>, Refusal> {
         let mut runs = diffs::runs(summary, card, repo)?;
         let Some(task) = &self.task else {
-            let whole = runs.first().zip(runs.last()).map(|(first, last)| CommitRun {
-                tasks: BTreeSet::new(),
-                from: card.base_sha.clone().unwrap_or_else(|| first.from.clone()),
-                to: last.to.clone(),
-            });
+            let ends = card.base_sha.clone().zip(runs.pop());
+            let whole = ends.map(|(from, last)| CommitRun { tasks: BTreeSet::new(), from, ..last });
             return Ok(Vec::from_iter(whole));
         };
         let number = card.task_ids.number_of(task);

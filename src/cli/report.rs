@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::shared::print;
 use super::shared::select::{Intent, Selection};
+use super::shared::{hints, print};
 use crate::campaign::CampaignSnapshot;
 use crate::campaign::cards::CardDepth;
 use crate::campaign::diffs::DiffReader;
@@ -24,14 +24,16 @@ pub struct ReportArgs {
 
 pub fn run(args: ReportArgs, selection: &Selection) -> Result<ExitCode, Refusal> {
     let home = selection.choose(Intent::Read)?.home;
-    let page = |mut diffs| {
-        ReportPage::of(&CampaignReport::of(snapshot(&home), Some(&mut diffs)), &Secrets::of(&home))
+    let page = |snapshot, mut diffs| {
+        ReportPage::of(&CampaignReport::of(snapshot, Some(&mut diffs)), &Secrets::of(&home))
     };
     let Some(file) = args.html else {
-        print::line(page(DiffReader::for_a_terminal()).markdown());
+        let here = CampaignSnapshot { word_hint: hints::shortened, ..snapshot(&home) };
+        print::line(page(here, DiffReader::for_a_terminal()).markdown());
         return Ok(ExitCode::Done);
     };
-    let html = page(DiffReader::for_a_page()).html().map_err(std::io::Error::other);
+    let html =
+        page(snapshot(&home), DiffReader::for_a_page()).html().map_err(std::io::Error::other);
     html.and_then(|html| std::fs::write(&file, html)).or_refuse(
         format_args!("cannot write {}", file.display()),
         "give --html a file in a folder that you can write to",

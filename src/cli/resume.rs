@@ -1,5 +1,6 @@
 //! `tribe resume`
 
+use super::shared::hints;
 use super::shared::option_flags::OptionFlags;
 use super::shared::run_watchdog::run_watchdog;
 use super::shared::select::{Intent, Selection};
@@ -67,7 +68,7 @@ pub fn run(args: ResumeArgs, selection: &Selection) -> Result<ExitCode, Refusal>
         escalation::free_escalated(home, &launch.options)?;
     }
     if args.now && is_unchanged && skip_wait(home)? {
-        let follow = printable(home.command("wait"));
+        let follow = printable(hints::command(home, "wait"));
         print::line(format_args!(
             "The wait is ended, and its watchdog goes on. To follow: {follow}"
         ));

@@ -1,7 +1,7 @@
 //! `tribe status`
 
-use super::shared::print;
 use super::shared::select::{Intent, Selection};
+use super::shared::{hints, print};
 use crate::campaign::CampaignSnapshot;
 use crate::campaign::cards::CardDepth;
 use crate::home::Home;
@@ -18,18 +18,18 @@ pub struct StatusArgs {
 }
 
 pub fn run(args: StatusArgs, selection: &Selection) -> Result<ExitCode, Refusal> {
-    let depth = if args.json { CardDepth::Tasks } else { CardDepth::Progress };
-    let snapshot = snapshot_to(&selection.choose(Intent::Read)?.home, depth);
+    let home = &selection.choose(Intent::Read)?.home;
     if args.json {
-        print::json(&view::json::status(&snapshot))
+        print::json(&view::json::status(&snapshot_to(home, CardDepth::Tasks)))
     } else {
-        print::line(snapshot)
+        print::line(snapshot(home))
     }
     Ok(ExitCode::Done)
 }
 
+/// To be printed in this shell.
 pub fn snapshot(home: &Home) -> CampaignSnapshot {
-    snapshot_to(home, CardDepth::Progress)
+    CampaignSnapshot { word_hint: hints::shortened, ..snapshot_to(home, CardDepth::Progress) }
 }
 
 /// A runner that died has left its changes outside the cards for whoever looks next.

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::add;
+use super::shared::hints;
 use super::shared::print;
 use super::shared::select::{Intent, Selection};
 use crate::campaign::{CampaignSummary, Condition};
@@ -79,7 +80,7 @@ pub fn rewind(args: RewindArgs, selection: &Selection) -> Result<ExitCode, Refus
     kept.iter().for_each(|name| print::line(format_args!("What was dropped is on {name}")));
     for (id, other) in state::read(&home)?.in_order() {
         if other.depends_on.contains(&card) && other.base_sha.is_some() {
-            let reset = home.command(&format!("reset-card --card {id}"));
+            let reset = hints::command(&home, &format!("reset-card --card {id}"));
             print::warning(format_args!("card {id} began from the old work\nhint: {reset}"));
         }
     }
@@ -97,7 +98,10 @@ fn what_next(home: &Home, id: &CardId) -> Result<String, Refusal> {
     if state::card(&mut state::read(home)?, id)?.status != CardStatus::Escalated {
         return Ok(add::what_next(home));
     }
-    Ok(format!("It is still escalated: {}", home.command(&format!("answer {id} 'YOUR RULING'"))))
+    Ok(format!(
+        "It is still escalated: {}",
+        hints::command(home, &format!("answer {id} 'YOUR RULING'"))
+    ))
 }
 
 /// Returns the refs that hold what was dropped. A skip that ends no attempt is left to the runner.

@@ -11,6 +11,7 @@ use platform::{Pid, ready};
 
 use super::path::WorktreeArgs;
 use super::pause::{at_commit, now};
+use super::shared::hints;
 use super::shared::print;
 use super::shared::select::{Chosen, Intent, Selection};
 use super::verify_empty;
@@ -66,7 +67,7 @@ pub fn run(args: WorktreeArgs, selection: &Selection) -> Result<ExitCode, Refusa
         }
         OwnersSession::begin(home, &launch, &id, &card).map(|session| (card, session))
     })?;
-    let (title, resume) = (&session.title, printable(home.command(home.resume_words())));
+    let (title, resume) = (&session.title, printable(hints::command(home, home.resume_words())));
     let worktree = printable(home.worktree(&id).display());
     print::line(format_args!("Opening {title} for card {id}, in {worktree}"));
     if has_an_agent && !session.is_remembered {

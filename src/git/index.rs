@@ -92,19 +92,18 @@ impl PrivateIndex {
         Ok(Self { worktree: worktree.clone(), folder, deadline })
     }
 
-    /// A copy of the real one, in which the `marked` files are like any other.
-    pub fn unmarking(
-        worktree: &Worktree,
-        marked: &[PathBuf],
-        deadline: Instant,
-    ) -> Result<Self, GitError> {
+    pub fn copy_of(worktree: &Worktree, deadline: Instant) -> Result<Self, GitError> {
         let index = Self::empty(worktree, deadline)?;
         let real = worktree.git_dir.join("index");
         copy(&real, &index.file()).map_err(GitError::at(&real))?;
-        // Given both options at once, git heeds only one.
-        index.update(&["--no-assume-unchanged"], marked)?;
-        index.update(&["--no-skip-worktree"], marked)?;
         Ok(index)
+    }
+
+    /// Makes the [`marked`] files like any other.
+    pub fn unmark(&self, marked: &[PathBuf]) -> Result<(), GitError> {
+        // Given both options at once, git heeds only one.
+        self.update(&["--no-assume-unchanged"], marked)?;
+        self.update(&["--no-skip-worktree"], marked)
     }
 
     pub fn git(&self) -> Git {

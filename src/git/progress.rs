@@ -37,14 +37,14 @@ impl BranchProgress {
         let Some(tip) = history.branch_tip(branch)? else {
             return Ok(Self::default());
         };
-        Ok(Self::of((card, ids), history.commits(&tip, [base])?, is_a_card))
+        Ok(Self::of((card, ids), &history.commits(&tip, [base])?, is_a_card))
     }
 
     /// `commits` come parents first. One that names only other cards was merged in, and is theirs.
     /// `api-2` names the card `api`, unless it `is_a_card` itself.
     pub fn of(
         (card, ids): (&str, &TaskIds),
-        mut commits: Vec<Commit>,
+        commits: &[Commit],
         is_a_card: impl Fn(&str) -> bool,
     ) -> Self {
         let names_it =
@@ -70,7 +70,7 @@ impl BranchProgress {
             let unseen = done.last().map_or(first, |highest| first.max(highest + 1));
             done.extend(unseen..=last.min(MOST_TASKS));
         }
-        Self { done, total, trailers, trailer_commits, last_commit: commits.pop() }
+        Self { done, total, trailers, trailer_commits, last_commit: commits.last().cloned() }
     }
 
     /// The newest that names it.
@@ -121,7 +121,7 @@ mod tests {
         let commit = |body| Commit { message: format!("Subject\n\n{body}"), ..Commit::default() };
         let progress = BranchProgress::of(
             ("A1", &TaskIds::default()),
-            bodies.iter().map(commit).collect(),
+            &Vec::from_iter(bodies.iter().map(commit)),
             |_| false,
         );
         (progress.done.into_iter().collect(), progress.total)

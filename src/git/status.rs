@@ -52,7 +52,8 @@ pub fn read(worktree: &Worktree) -> Result<WorktreeStatus, GitError> {
     let mut status = run(worktree.git().until(deadline), "-uall")?;
     let marked = index::marked(worktree, deadline)?;
     if !marked.is_empty() {
-        let index = PrivateIndex::unmarking(worktree, &marked, deadline)?;
+        let index = PrivateIndex::copy_of(worktree, deadline)?;
+        index.unmark(&marked)?;
         let shown = std::mem::replace(&mut status, run(index.git(), "-uall")?);
         status.note_hidden(&shown);
     }
@@ -64,12 +65,22 @@ pub(super) fn read_tracked(
     worktree: &Worktree,
     deadline: Instant,
 ) -> Result<(WorktreeStatus, PrivateIndex), GitError> {
-    let marked = index::marked(worktree, deadline)?;
-    let index = PrivateIndex::unmarking(worktree, &marked, deadline)?;
-    let mut status = run(index.git(), "-uno")?;
-    if !marked.is_empty() {
-        status.note_hidden(&run(worktree.git().until(deadline), "-uno")?);
+    let index = PrivateIndex::copy_of(worktree, deadline)?;
+    // Few indexes have a marked file, so the changes are read without waiting to learn of one.
+    let (marked, shown) = std::thread::scope(|scope| {
+        let listing = std::thread::Builder::new()
+            .spawn_scoped(scope, || index::marked(worktree, deadline))
+            .map_err(|source| GitError::Run { command: "ls-files".to_owned(), source })?;
+        let shown = run(index.git(), "-uno");
+        let marked = listing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok::<_, GitError>((marked?, shown?))
+    })?;
+    if marked.is_empty() {
+        return Ok((shown, index));
     }
+    index.unmark(&marked)?;
+    let mut status = run(index.git(), "-uno")?;
+    status.note_hidden(&shown);
     Ok((status, index))
 }
 

@@ -43,7 +43,7 @@ pub fn path(home: &Home) -> PathBuf {
     let campaigns = home.path().parent().filter(|parent| parent.ends_with("campaigns"));
     let place = campaigns.and_then(Path::parent).unwrap_or(home.path());
     // If the name cannot be read, a second folder is begun, and nothing is lost.
-    let recorded = file::read::<PathBuf>(&name_file(home)).ok().flatten();
+    let recorded = file::read_or_log::<PathBuf>(&name_file(home));
     let name = recorded.and_then(|name| name.file_name().map(PathBuf::from));
     place
         .join("archive")

@@ -51,6 +51,13 @@ impl Breach {
     pub fn all(home: &Home) -> Vec<Self> {
         file::read_lines(&Self::file(home)).or_log("read the breaches").unwrap_or_default()
     }
+
+    /// With no card, those of a campaign that has none.
+    pub fn of_card(home: &Home, card: Option<&CardId>) -> Vec<Self> {
+        let mut breaches = Self::all(home);
+        breaches.retain(|breach| breach.card.as_ref() == card);
+        breaches
+    }
 }
 
 impl fmt::Display for Breach {
@@ -91,8 +98,7 @@ impl UntoldBreaches {
             Telling::Brief => &["ceilings-briefed.json", "ceilings-told.json"],
         };
         let markers = Vec::from_iter(names.iter().map(|name| folder.join(name)));
-        let mut breaches = Breach::all(home);
-        breaches.retain(|breach| breach.card.as_ref() == card);
+        let mut breaches = Breach::of_card(home, card);
         let total = breaches.len();
         if total > 0 {
             let told: usize = file::read_or_log(&markers[0]).unwrap_or(0);

@@ -11,6 +11,7 @@ use super::Home;
 use super::file::{self, FileError, UnknownKeys};
 use super::secrets::Secrets;
 use crate::clock::Time;
+use crate::diagnostics::LogError;
 use crate::home::layout::HomeEntry;
 use crate::text::{ago, clipped, printable_lines};
 
@@ -96,6 +97,6 @@ impl Undelivered {
 /// Has the watchdog look at the home now. One that cannot be reached looks at its next poll.
 pub fn wake_watchdog(home: &Home) {
     if let Some(pid) = home.watchdog().and_then(|holder| holder.pid) {
-        let _ = signal::send_to_pinned(pid, Signal::Wake);
+        signal::send_to_pinned(pid, Signal::Wake).or_log("wake the watchdog");
     }
 }

@@ -172,7 +172,7 @@ impl PauseRecord {
     }
 
     pub fn last_archived(home: &Home) -> Option<Self> {
-        file::read(file::list(&Self::archive_dir(home)).last()?).ok()?
+        file::read_or_log(file::list(&Self::archive_dir(home)).last()?)
     }
 }
 

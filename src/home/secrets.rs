@@ -8,6 +8,7 @@ use super::cards::Cards;
 use super::launch::Launch;
 use crate::config::agents::{names_a_credential, password_in};
 use crate::config::webhook::Webhook;
+use crate::diagnostics::LogError;
 pub use crate::text::MASK;
 
 /// A shorter value, such as that of `CI=1`, would be found in any text.
@@ -48,7 +49,7 @@ pub struct Secrets {
 impl Secrets {
     /// If the launch cannot be read, our own environment is all that is known.
     pub fn of(home: &Home) -> Self {
-        Self::of_launch(home, Launch::read(home).ok().flatten().as_ref())
+        Self::of_launch(home, Launch::read(home).or_log("read the launch").flatten().as_ref())
     }
 
     pub fn of_launch(home: &Home, launch: Option<&Launch>) -> Self {
@@ -65,7 +66,8 @@ impl Secrets {
         secrets.values.sort_by_key(|(value, _)| std::cmp::Reverse(value.len()));
         if !secrets.values.is_empty() {
             // The commands that we print are made of these.
-            let cards = Cards::read(home).ok().flatten().unwrap_or_default().cards;
+            let cards =
+                Cards::read(home).or_log("read the cards").flatten().unwrap_or_default().cards;
             let places = [home.path()].into_iter().chain(launch.map(|it| it.repo.as_path()));
             let mut public: Vec<_> =
                 places.map(|path| path.to_string_lossy().into_owned()).collect();

@@ -10,6 +10,7 @@ use super::outcome::{CampaignOutcome, Terminal};
 use super::pause_record::{Pause, Request};
 use super::watchdog_state::{Counters, LaunchCause, Outage, Phase, WatchdogState};
 use crate::clock::Time;
+use crate::diagnostics::LogError;
 use crate::ids::CardId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,15 +155,20 @@ impl Status {
             v: u32,
         }
         let path = Self::file(home);
-        match file::read(&path) {
-            Ok(Some(StatusFormat { v })) if v > Self::FORMAT => Err(FileError::Newer { path, v }),
-            _ => file::read(&path),
+        let read = file::read::<Self>(&path);
+        let format = match &read {
+            Ok(status) => status.as_ref().map(|status| status.v),
+            Err(_) => file::read::<StatusFormat>(&path)?.map(|it| it.v),
+        };
+        match format {
+            Some(v) if v > Self::FORMAT => Err(FileError::Newer { path, v }),
+            _ => read,
         }
     }
 
     /// None if the file is missing, cannot be read, or is another watchdog's.
     pub fn saved_phase(home: &Home) -> Option<Phase> {
-        Some(Self::read(home).ok()??.memory?.standing.phase)
+        Some(Self::read(home).or_log("read the phase")??.memory?.standing.phase)
     }
 
     /// Carries over the unknown keys of the file that it replaces. If that file is damaged or

@@ -79,13 +79,11 @@ impl Mending {
         if files.is_empty() {
             return;
         }
-        let names = files.iter().take(NAMED).map(|path| path.display().to_string());
-        let names = Vec::from_iter(names.chain((files.len() > NAMED).then(|| "…".to_owned())));
         self.notes.push(format!(
             "restored {} whose content had not reached the disk, in {}: {}",
             text::count(files.len(), "file"),
             worktree.path.display(),
-            names.join(", ")
+            text::some_of(files.iter().map(|path| path.display()), NAMED)
         ));
     }
 }

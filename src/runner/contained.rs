@@ -7,8 +7,7 @@ use std::path::Path;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use platform::process::ProcessInfo;
-use platform::{ExitWatch, Pid, ready};
+use platform::{ExitWatch, ready};
 
 use super::context::RunContext;
 use crate::cards::error::CardError;
@@ -19,9 +18,9 @@ use crate::home::breaches::Breach;
 use crate::home::file;
 use crate::ids::CardId;
 use crate::outside::{self, RefWatch};
-use crate::pause::{self, HeldLocks};
+use crate::pause;
 use crate::refusal::Refusal;
-use crate::tree::stop::{self, StopHooks, Writers};
+use crate::tree::ceilings::CeilingWatch;
 use crate::tree::{self, CappedLog, Spec, Tree};
 use crate::waits;
 
@@ -85,14 +84,18 @@ impl<'a> Trees<'a> {
         self.keepers.push(keeper);
         self.logs.push(spec.log.clone());
         crate::crash_point::reach("launched");
-        Ok(RunningCommand { context: self.context, tree, refs, log: spec.log })
+        Ok(RunningCommand {
+            context: self.context,
+            tree,
+            refs,
+            log: spec.log,
+            ceilings: spec.ceilings,
+        })
     }
 
     /// The times that the card's commands have hit a ceiling, oldest first.
     pub fn breaches(&self) -> Vec<Breach> {
-        let mut breaches = Breach::all(&self.context.home);
-        breaches.retain(|breach| breach.card.as_ref() == Some(self.card));
-        breaches
+        Breach::of_card(&self.context.home, Some(self.card))
     }
 
     /// Stops all that the card's commands have started, under this runner or an earlier one.
@@ -104,21 +107,10 @@ impl<'a> Trees<'a> {
         if self.context.is_halted() {
             ready::wait([self.context.halt_fd()], PAUSE_TIMEOUT);
         }
-        let mut survivors = Vec::new();
-        let mut hooks = GitStopHooks {
-            context: self.context,
-            held_locks: HeldLocks::default(),
-            has_signalled: false,
-        };
-        for mut tree in waits::trees(&self.context.home, self.card) {
-            let grace = self.context.options.limits.grace.0;
-            survivors.extend(stop::stop(&mut tree, grace, None, &mut hooks).failure);
-        }
-        if hooks.has_signalled {
-            hooks.held_locks.clear(&self.context.repo);
-        }
+        let RunContext { home, repo, options, .. } = self.context;
+        let trees = waits::trees(home, self.card);
+        let survivors = pause::stop_minding_git(home, repo, trees, options.limits.grace.0);
         // What cannot be settled now stays on disk, for the next sweep or whoever reads the campaign.
-        let RunContext { home, repo, .. } = self.context;
         outside::settle(home, repo, Some(self.card))
             .or_log(format_args!("tell what {} changed outside its card", self.card));
         self.keepers.retain_mut(|keeper| matches!(keeper.try_wait(), Ok(None)));
@@ -135,29 +127,12 @@ impl<'a> Trees<'a> {
     }
 }
 
-/// A deadline can fall in the middle of a commit, and a lock left then would fail each later attempt.
-struct GitStopHooks<'a> {
-    context: &'a RunContext,
-    held_locks: HeldLocks,
-    has_signalled: bool,
-}
-
-impl StopHooks for GitStopHooks<'_> {
-    fn writers(&mut self, members: &mut dyn FnMut() -> Vec<Pid>, which: Writers) -> Vec<Pid> {
-        pause::writing_gits(&self.context.home, &self.context.repo, members, which)
-    }
-
-    fn before_signals(&mut self, members: &[Pid], _: Option<&[ProcessInfo]>) {
-        self.has_signalled = true;
-        self.held_locks.extend(HeldLocks::observe(&self.context.repo, members));
-    }
-}
-
 pub struct RunningCommand<'a> {
     context: &'a RunContext,
     tree: Tree,
     refs: RefWatch<'a>,
     log: CappedLog,
+    ceilings: Ceilings,
 }
 
 impl RunningCommand<'_> {
@@ -165,6 +140,7 @@ impl RunningCommand<'_> {
     pub fn follow(mut self, mut look: impl FnMut() -> ControlFlow<End, Duration>) -> End {
         let (begun, mut interval) = (Instant::now(), FIRST_LOOK);
         let exit = self.tree.root_process().and_then(|command| ExitWatch::new(command.pid));
+        let mut stand_in = None;
         let end = loop {
             if let Some(end) = end_of(&mut self.tree) {
                 break end;
@@ -174,13 +150,16 @@ impl RunningCommand<'_> {
             }
             self.refs.look();
             self.log.stand_in(&self.tree);
+            let keepers_exit = self.tree.watch_keeper();
+            let next_look = CeilingWatch::stand_in(&mut stand_in, &self.tree, self.ceilings);
             let deadline = match look() {
                 ControlFlow::Continue(deadline) => deadline,
                 ControlFlow::Break(end) => break end,
             };
             let Some(left) = deadline.checked_sub(begun.elapsed()) else { break End::Deadline };
-            let sources = exit.iter().map(AsFd::as_fd).chain([self.context.halt_fd()]);
-            ready::wait(sources, left.min(if exit.is_some() { interval } else { FIRST_LOOK }));
+            let exits = exit.iter().chain(&keepers_exit).map(AsFd::as_fd);
+            let longest = if exit.is_some() { interval } else { FIRST_LOOK };
+            ready::wait(exits.chain([self.context.halt_fd()]), left.min(longest).min(next_look));
             interval = (interval * 5 / 4).min(LONGEST_INTERVAL);
         };
         // With nobody left, the keeper is on its way out, and then nothing has to be searched for.

@@ -156,7 +156,7 @@ impl TurnOutput {
     pub fn ending(&self) -> Ending {
         let (now, zone) = (Time::now().timestamp(), TimeZone::system());
         let reading = Reading { now, zone, limit_pattern: self.limit_pattern.clone() };
-        match self.reader.ending_at_exit(&reading, self.has_failed) {
+        match self.reader.ending(&reading, self.has_failed) {
             Ending::BudgetSpent if !self.has_our_budget => Ending::Clean,
             ending => ending,
         }

@@ -29,7 +29,7 @@ pub fn identify(number: i64) -> Result<ProcessInfo, Refusal> {
     let table = process::table().or_refuse("cannot list the processes", "try again")?;
     let entry = table.into_iter().find(|entry| entry.id.pid == pid && entry.is_alive());
     let entry = entry.ok_or_else(|| refuse("is not a running process"))?;
-    if lineage(Pid::current()).any(|it| it == pid) {
+    if process::and_ancestors(Pid::current()).any(|it| it == pid) {
         Err(refuse("is this command or one of its ancestors"))
     } else if !member_scan::is_our_users(pid) {
         Err(refuse("belongs to another user"))
@@ -46,10 +46,6 @@ fn named_pid(number: i64) -> Result<Pid, &'static str> {
         Ok(pid) if pid.is_init() => Err("is the system's first process"),
         Ok(pid) => Ok(pid),
     }
-}
-
-fn lineage(pid: Pid) -> impl Iterator<Item = Pid> {
-    std::iter::successors(Some(pid), |&pid| process::entry(pid)?.parent).take(1024)
 }
 
 /// What [`take`] would take, parents first.
@@ -76,7 +72,7 @@ pub fn refuse_what_others_have(
     for ProcessInfo { id, name, .. } in processes {
         let (why, next_step) = if taken.contains(&id.pid)
             || TreeDir::has_any_mark(id.pid)
-            || lineage(id.pid).any(TreeDir::is_any_keeper)
+            || process::and_ancestors(id.pid).any(TreeDir::is_any_keeper)
         {
             ("a campaign already", "`tribe ls` lists the campaigns")
         } else if !member_scan::is_our_users(id.pid) && process::alive(*id).is_some() {

@@ -39,13 +39,28 @@ impl Tree {
     /// The latest tree started in `dir`, live or not. If its journal is lost, the tree is
     /// recognised by the marks that its processes carry.
     pub fn find(dir: &TreeDir) -> Result<Self, Elsewhere> {
-        Self::find_within(dir, LAUNCH_TIMEOUT)
+        let begun = Instant::now();
+        loop {
+            let (holder, record) = (lock_holder(&dir.lock()), journal::read(dir));
+            if !is_launching(holder, &record) || begun.elapsed() >= LAUNCH_TIMEOUT {
+                return Self::of_record(dir, holder, record);
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
-    /// As [`find`](Self::find), but it waits only so long for a launch that is under way.
-    pub fn find_within(dir: &TreeDir, timeout: Duration) -> Result<Self, Elsewhere> {
+    /// As [`find`](Self::find), but it does not wait for a launch that is under way.
+    pub fn find_unless_launching(dir: &TreeDir) -> Option<Result<Self, Elsewhere>> {
+        let (holder, record) = (lock_holder(&dir.lock()), journal::read(dir));
+        (!is_launching(holder, &record)).then(|| Self::of_record(dir, holder, record))
+    }
+
+    fn of_record(
+        dir: &TreeDir,
+        holder: Option<Holder>,
+        record: JournalRecord,
+    ) -> Result<Self, Elsewhere> {
         let tree = |record| Ok(Self { dir: dir.clone(), record });
-        let (holder, record) = Self::read_once_launched(dir, timeout);
         let Some(header) = record.header.as_ref().filter(|it| belongs_to(it, dir, holder)) else {
             return tree(Self::recognise(dir));
         };
@@ -64,26 +79,6 @@ impl Tree {
         match whereabouts {
             Some(whereabouts) => Err(Elsewhere { whereabouts, journal: dir.journal() }),
             None => tree(record.without_processes()),
-        }
-    }
-
-    /// A keeper whose launcher has just died may hold the lock and not yet have started its command.
-    fn read_once_launched(dir: &TreeDir, timeout: Duration) -> (Option<Holder>, JournalRecord) {
-        let begun = Instant::now();
-        loop {
-            let holder = lock_holder(&dir.lock());
-            let record = journal::read(dir);
-            let is_named =
-                |id| record.header.iter().flat_map(JournalHeader::keepers).any(|it| it == id);
-            let is_launching =
-                holder.and_then(|it| process::entry(it.pid?)).is_some_and(|keeper| {
-                    let age = process::started_at(keeper.id).elapsed().unwrap_or_default();
-                    (!is_named(keeper.id) || record.runner.is_none()) && age < LAUNCH_TIMEOUT
-                });
-            if !is_launching || begun.elapsed() >= timeout {
-                return (holder, record);
-            }
-            std::thread::sleep(Duration::from_millis(1));
         }
     }
 
@@ -121,6 +116,15 @@ impl Tree {
         let known = if keeper.is_some() { journal::read(dir).known } else { Default::default() };
         JournalRecord { header: Some(header), runner, known, ..JournalRecord::default() }
     }
+}
+
+/// A keeper holds the lock before it has started its command and written that down.
+fn is_launching(holder: Option<Holder>, record: &JournalRecord) -> bool {
+    let is_named = |id| record.header.iter().flat_map(JournalHeader::keepers).any(|it| it == id);
+    holder.and_then(|it| process::entry(it.pid?)).is_some_and(|keeper| {
+        let age = process::started_at(keeper.id).elapsed().unwrap_or_default();
+        (!is_named(keeper.id) || record.runner.is_none()) && age < LAUNCH_TIMEOUT
+    })
 }
 
 /// The saved record of a tree, if its process ids mean something here. It never waits or scans.

@@ -173,7 +173,8 @@ impl Keeper {
         let forks = if is_scan { ForkWatch::open() } else { None };
         let mut followed = BTreeSet::new();
         let mut is_starting = true;
-        self.ceilings = CeilingWatch::begin(&self.spec, &self.tree);
+        self.ceilings =
+            CeilingWatch::begin(&self.tree, self.spec.ceilings, self.spec.terminal.is_some());
         loop {
             self.take_signals();
             self.tell_of_suspension();

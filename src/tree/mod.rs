@@ -107,6 +107,11 @@ impl Tree {
         keepers.filter(|&keeper| process::alive(keeper).is_some())
     }
 
+    /// For whoever would take over its work. None if it has died already.
+    pub fn watch_keeper(&self) -> Option<ExitWatch> {
+        ExitWatch::new(self.live_keeper()?.pid)
+    }
+
     /// Another program's watchdog, which would relaunch the runner.
     pub fn live_foreign_watchdog(&self) -> Option<Identity> {
         self.record.watchdog.filter(|&watchdog| process::alive(watchdog).is_some())
@@ -137,7 +142,10 @@ impl Tree {
 
     /// The ceiling at which the command was killed, or that made it fail by killing a child of its.
     pub fn ended_by_ceiling(&self) -> Option<Ceiling> {
-        Some(self.record.breaches.last().filter(|_| self.record.is_ended_by_ceiling)?.ceiling)
+        let last = self.record.breaches.last()?;
+        // With no keeper, nobody has seen the exit.
+        let was_killed_unseen = last.ended_command && self.record.exit.is_none();
+        (self.record.is_ended_by_ceiling || was_killed_unseen).then_some(last.ceiling)
     }
 
     /// What a campaign's keeper wrote down as it left.
@@ -160,8 +168,8 @@ impl Tree {
         let Some(cgroup) = self.cgroup() else {
             return Ok(self.entries()?.iter().map(|entry| entry.id.pid).collect());
         };
-        let mut members = cgroup.members()?;
-        members.retain(|&pid| pid != Pid::current());
+        let (mut members, us) = (cgroup.members()?, Pid::current());
+        members.retain(|&pid| pid != us);
         Ok(members)
     }
 
@@ -174,6 +182,19 @@ impl Tree {
         let mut scan = MemberScan::new(self.criteria()?);
         scan.pass(|_| {})?;
         Ok(scan.into_members())
+    }
+
+    /// The keeper's children, and those of the cgroup's members that `is_wanted`, each with its
+    /// ancestors in the tree. Where there is no such list it is all of [`Self::entries`], for which
+    /// every process on the machine is read.
+    pub fn entries_among(&self, is_wanted: impl Fn(Pid) -> bool) -> io::Result<Vec<ProcessInfo>> {
+        let keeper = self.cgroup().and_then(|_| self.live_keeper());
+        let Some(children) = keeper.and_then(|keeper| process::children(keeper.pid)) else {
+            return self.entries();
+        };
+        let criteria = self.criteria()?;
+        let wanted = Vec::from_iter(criteria.in_cgroup.iter().copied().filter(|&it| is_wanted(it)));
+        Ok(MemberScan::new(criteria).among(children.into_iter().chain(wanted)))
     }
 
     /// Asks the kernel. A process that forks and exits faster than it can be listed still counts.
@@ -267,9 +288,7 @@ impl Tree {
 
     /// A keeper cannot exit while we are the keeper, or one of its descendants.
     fn keeper_waits_on_us(&self) -> bool {
-        let lineage =
-            std::iter::successors(Some(Pid::current()), |&pid| process::entry(pid)?.parent);
         let keepers: Vec<_> = self.live_keepers().map(|keeper| keeper.pid).collect();
-        lineage.take(1024).any(|pid| keepers.contains(&pid))
+        process::and_ancestors(Pid::current()).any(|pid| keepers.contains(&pid))
     }
 }

@@ -168,8 +168,7 @@ impl Stop<'_> {
         let Some(runner) = self.tree.live_root_process().map(|entry| entry.id.pid) else {
             return HashSet::new();
         };
-        let lineage = std::iter::successors(inner_runner, |&pid| process::entry(pid)?.parent);
-        let lineage: Vec<_> = lineage.take(64).collect();
+        let lineage = Vec::from_iter(inner_runner.into_iter().flat_map(process::and_ancestors));
         let below = lineage.iter().position(|&pid| pid == runner).unwrap_or(0);
         lineage[..below].iter().copied().chain([runner]).collect()
     }

@@ -1,9 +1,9 @@
 //! Background jobs and waits, for `jobs` and `status`.
 
 use super::table::{TextTable, cell};
-use crate::home::Home;
+use crate::campaign::CampaignSnapshot;
 use crate::text::fitted;
-use crate::waits::{Concern, Job, JobsAndWaits, Wait};
+use crate::waits::{Concern, Job, Wait};
 
 const SHOWN: usize = 8;
 
@@ -21,7 +21,8 @@ pub fn job_table(jobs: &[Job]) -> String {
     table.lines().iter().map(|line| fitted(line) + "\n").collect()
 }
 
-pub fn describe(survey: &JobsAndWaits, home: &Home, facts: &mut TextTable) {
+pub fn describe(snapshot: &CampaignSnapshot, facts: &mut TextTable) {
+    let survey = &snapshot.background;
     let is_stale = |wait: &Wait| {
         let is_about_it =
             |it: &Concern| matches!(it, Concern::StaleWait { wait: it } if it == wait);
@@ -33,7 +34,8 @@ pub fn describe(survey: &JobsAndWaits, home: &Home, facts: &mut TextTable) {
         abridged(survey.jobs.iter().filter(|job| job.covered), |job| [job.to_string()]),
     );
     let explained = |concern: &Concern| {
-        let responses = concern.responses(home).into_iter().map(|it| format!("  - {it}"));
+        let responses = concern.responses(&snapshot.summary.home).into_iter();
+        let responses = responses.map(|it| format!("  - {}", (snapshot.word_hint)(&it)));
         std::iter::once(concern.to_string()).chain(responses)
     };
     facts.facts("Attention", abridged(survey.concerns.iter(), explained));

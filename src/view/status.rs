@@ -20,7 +20,7 @@ impl fmt::Display for CampaignSnapshot {
             next.fact("Beware", format_args!("{} {}", card.id, outside::STASH_WARNING));
         }
         for step in &self.next {
-            next.fact(step.purpose, &step.command);
+            next.fact(step.purpose, (self.word_hint)(&step.command));
         }
         let facts = self.facts().lines().into_iter().map(|line| format!("  {line}"));
         let top: Vec<_> = std::iter::once(paint(&self.headline())).chain(facts).collect();
@@ -104,7 +104,7 @@ impl CampaignSnapshot {
             let done = format!("{} {}", change.card, change.text);
             facts.facts("Outside", [done, format!("to undo: {}", change.undo)]);
         }
-        jobs::describe(&self.background, &summary.home, &mut facts);
+        jobs::describe(self, &mut facts);
         let delivered =
             self.cards.iter().filter_map(|it| Some((&it.id, it.pull_request.as_ref()?)));
         facts.facts("Pull requests", delivered.map(|(id, pull)| format!("{id}: {pull}")));
@@ -130,7 +130,8 @@ impl CampaignSnapshot {
         });
         if all.len() > REMARKS_SHOWN {
             let more = all.split_off(REMARKS_SHOWN).len();
-            all.push(format!("and {more} more, in `{}`", self.summary.home.command("report")));
+            let report = (self.word_hint)(&self.summary.home.command("report"));
+            all.push(format!("and {more} more, in `{report}`"));
         }
         all
     }

@@ -37,7 +37,7 @@ impl JobsAndWaits {
         let (cards, mut waits) =
             (finder.cards(), Wait::all(home).or_log("list the waits").unwrap_or_default());
         question::add_recorded_questions(home, &cards, &mut waits);
-        let mut jobs = finder.all_jobs(&cards, None);
+        let mut jobs = finder.all_jobs(&cards, orphans::in_tree);
         for job in &mut jobs {
             job.covered = waits.iter().any(|wait| wait.covers(job));
         }
@@ -115,7 +115,7 @@ impl<'a> JobFinder<'a> {
             _ if !self.is_built_in() => campaign_tree(self.home).into_iter().collect(),
             // A keeper that is still launching has no jobs, and a stop may have frozen it.
             Some(card) => card_trees::used_dirs(self.home, card)
-                .flat_map(|dir| Tree::find_within(&dir, Duration::ZERO))
+                .filter_map(|dir| Tree::find_unless_launching(&dir)?.ok())
                 .collect(),
             None => Vec::new(),
         }
@@ -154,8 +154,12 @@ impl<'a> JobFinder<'a> {
         self.launch.as_ref().map_or_else(|| limit(&Options::default()), |it| limit(&it.options))
     }
 
-    /// `members` are those of the campaign's tree, if they have been read.
-    pub fn all_jobs(&self, cards: &Cards, members: Option<&[process::ProcessInfo]>) -> Vec<Job> {
+    /// `orphans_in` is asked of the campaign's tree, unless each card has trees of its own.
+    pub fn all_jobs(
+        &self,
+        cards: &Cards,
+        orphans_in: impl Fn(&Tree) -> Vec<process::ProcessInfo>,
+    ) -> Vec<Job> {
         let running = cards.cards.iter().filter(|(_, card)| card.status == CardStatus::Running);
         let running = running.map(|(id, _)| Some(id));
         if self.is_built_in() {
@@ -163,11 +167,7 @@ impl<'a> JobFinder<'a> {
         }
         let trees = self.trees(None);
         let tasks = running.chain([None]).flat_map(|card| self.tasks(&trees, card, cards));
-        let orphans = trees.iter().flat_map(|tree| match members {
-            Some(members) => orphans::among(tree, members),
-            None => orphans::in_tree(tree),
-        });
-        self.as_jobs(orphans, None).into_iter().chain(tasks).collect()
+        self.as_jobs(trees.iter().flat_map(orphans_in), None).into_iter().chain(tasks).collect()
     }
 
     fn as_jobs(

@@ -11,13 +11,23 @@ use crate::tree::{Tree, TreeDir};
 
 /// The first process of each job in the tree, oldest first.
 pub fn in_tree(tree: &Tree) -> Vec<ProcessInfo> {
-    among(tree, &tree.entries().or_log("list a tree's jobs").unwrap_or_default())
+    among(tree, &tree.entries_among(|_| true).or_log("list a tree's jobs").unwrap_or_default())
+}
+
+/// The same for a tree that is frozen, where no exit can disturb the list of the keeper's children.
+/// An orphan in the command's own session is one of those, so the rest of that session is not read.
+pub fn in_frozen_tree(tree: &Tree) -> Vec<ProcessInfo> {
+    let own_session = tree.root_process().map(|command| command.pid);
+    let entries = tree.entries_among(|pid| process::session(pid) != own_session);
+    among(tree, &entries.or_log("list a tree's jobs").unwrap_or_default())
 }
 
 pub fn among(tree: &Tree, members: &[ProcessInfo]) -> Vec<ProcessInfo> {
     let ours = [tree.root_process(), tree.live_foreign_watchdog()];
     let mut orphans = adopted(members, |id| ours.contains(&Some(id)));
     orphans.retain(|entry| !is_helper(tree, entry) && !TreeDir::is_any_keeper(entry.id.pid));
+    // One that has exited since it was read, and its parent after it, only seemed to have none.
+    orphans.retain(|entry| process::alive(entry.id).is_some());
     orphans.sort_by_key(|entry| (entry.id.start, entry.id.pid));
     orphans.into_iter().cloned().collect()
 }

@@ -4,6 +4,7 @@ use platform::process::ProcessInfo;
 
 use super::jobs_and_waits::JobFinder;
 use super::notes::HookLog;
+use super::orphans;
 use super::wait::Wait;
 use super::words::bullets;
 use crate::diagnostics::LogError;
@@ -16,7 +17,11 @@ use crate::text::one_line;
 /// `members` are those of the campaign's tree, if they have been read.
 pub fn jobs_a_pause_ends(home: &Home, members: Option<&[ProcessInfo]>) -> Vec<EndedJob> {
     let finder = JobFinder::at(home);
-    let jobs = finder.all_jobs(&finder.cards(), members).into_iter();
+    let jobs = finder.all_jobs(&finder.cards(), |tree| match members {
+        Some(members) => orphans::among(tree, members),
+        None => orphans::in_frozen_tree(tree),
+    });
+    let jobs = jobs.into_iter();
     jobs.map(|job| EndedJob { command: job.plain_command(), card: job.card, pid: job.pid })
         .collect()
 }

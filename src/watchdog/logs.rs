@@ -98,7 +98,8 @@ pub fn follow(home: &Home, launch: &Launch, meter_file: &mut MeterFile, at_most:
     let mut has_more = false;
     for reader in &mut meter_file.readers {
         // A log that cannot be read now is tried again at the next look.
-        if reader.advance(&mut meter_file.meter, at_most).unwrap_or(false) {
+        let advanced = reader.advance(&mut meter_file.meter, at_most);
+        if advanced.inspect_err(|error| tracing::debug!("{error}")).unwrap_or(false) {
             has_more = true;
             continue;
         }
@@ -125,11 +126,9 @@ pub fn obstacle(
         zone: TimeZone::system(),
         limit_pattern: pattern.and_then(|pattern| regex::Regex::new(pattern).ok()),
     };
-    let cards = Cards::read(home).ok().flatten().unwrap_or_default();
+    let cards = Cards::read(home).or_log("read the cards").flatten().unwrap_or_default();
     let latest = latest_of_each_card(&cards, meter_file);
-    AgentObstacle::most_severe(
-        latest.iter().map(|reader| reader.ending_at_exit(&reading, has_failed)),
-    )
+    AgentObstacle::most_severe(latest.iter().map(|reader| reader.ending(&reading, has_failed)))
 }
 
 /// With each log that is no card's.

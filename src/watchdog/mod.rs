@@ -3,10 +3,10 @@
 mod absences;
 pub mod act;
 mod activity;
+mod announce;
 mod awake;
 pub mod client;
 mod commit_watch;
-
 mod decide;
 mod disk_watch;
 mod foreign;

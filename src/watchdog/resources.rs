@@ -11,7 +11,8 @@ use crate::home::events::EventKind;
 use crate::home::outbox::Notice;
 use crate::home::outcome::NeedsHumanReason;
 use crate::home::resources::TreeUsage;
-use crate::home::watchdog_state::LaunchCause;
+use crate::home::watchdog_state::{LaunchCause, Phase};
+use crate::tree::ceilings::CeilingWatch;
 
 impl Watchdog<'_> {
     /// Returns the processor time of this launch.
@@ -21,6 +22,16 @@ impl Watchdog<'_> {
         let usage = TreeUsage { cpu, peak_bytes: self.peak_memory.bytes };
         self.meter_file.resources.note(self.tree.attempt(), usage);
         cpu
+    }
+
+    /// Returns how soon it must be called again.
+    pub(super) fn stand_in_for_keeper(&mut self) -> Duration {
+        // The built-in runner has no ceilings itself, and stands in for the keepers of its cards.
+        if self.launch.is_built_in() || self.status.phase() != Phase::Running {
+            return Duration::MAX;
+        }
+        let ceilings = Ceilings::of(&self.launch.options.limits);
+        CeilingWatch::stand_in(&mut self.ceiling_watch, &self.tree, ceilings)
     }
 
     /// For a tree that has been stopped.

@@ -20,25 +20,23 @@ use super::standby::Standby;
 use super::startup::admit::StartReason;
 use super::status_writer::StatusWriter;
 use super::{foreign, logs};
-use crate::campaign::budget;
 use crate::clock::Time;
 use crate::config::ceilings::Ceilings;
 use crate::diagnostics::LogError;
 use crate::git::Repo;
-use crate::home::events::{EventKind, PauseOrigin};
+use crate::home::events::EventKind;
 use crate::home::launch::Launch;
 use crate::home::meter_file::MeterFile;
 use crate::home::outbox::{AGENT_OUT, Notice, Undelivered};
 use crate::home::outcome::{CampaignOutcome, NeedsHumanReason, PauseReason};
-use crate::home::pause_record::{Pause, Request};
+use crate::home::pause_record::Pause;
 use crate::home::secrets::Secrets;
 use crate::home::skip_request::SkipRequest;
-use crate::home::status::Stall;
 use crate::home::watchdog_state::{LaunchCause, Phase};
 use crate::home::{Home, file};
 use crate::pause::program;
 use crate::refusal::Refusal;
-use crate::tree::ceilings::{PeakMemory, kernel};
+use crate::tree::ceilings::{CeilingWatch, PeakMemory, kernel};
 use crate::tree::{LentTerminal, Tree};
 use crate::waits::{JobsAndWaits, LingerWatch};
 
@@ -47,7 +45,6 @@ const SURVEYS_PER_STALE_WAIT: u32 = 10;
 
 const METER_CHECKPOINT_GAP: Duration = Duration::from_secs(60);
 const NO_DESCRIPTORS_RETRY: Duration = Duration::from_millis(100);
-const UNCOUNTED_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Watchdog<'a> {
     // These never change.
@@ -65,6 +62,8 @@ pub struct Watchdog<'a> {
     pub(super) commit_watch: Option<CommitWatch>,
     /// Set by `observe`, and dropped at each launch.
     pub(super) linger: Option<LingerWatch>,
+    /// Set by `sleep` once the keeper has died, and dropped at each launch.
+    pub(super) ceiling_watch: Option<CeilingWatch>,
     /// Of all that this watchdog has seen.
     pub(super) peak_memory: PeakMemory,
     pub(super) standby: Standby,
@@ -328,84 +327,6 @@ impl Watchdog<'_> {
         if let Err(error) = saved {
             self.status.has_failed_to_write = true;
             self.status.warn(error);
-        }
-    }
-
-    /// Saves a new phase, and announces it.
-    fn enter(&mut self) {
-        match self.status.phase() {
-            Phase::Waiting(wait) => {
-                let until_ms = wait.until.millis();
-                self.status
-                    .save_and_announce(&EventKind::WaitUntil { cause: wait.cause, until_ms });
-                if let Some(notice) = notices::long_wait(wait, Time::now()) {
-                    self.status.post(notice);
-                }
-            }
-            Phase::Stopping { reason, .. } => {
-                // Nobody is there to finish these, as whoever asked or signalled would.
-                if matches!(reason, PauseReason::Budget | PauseReason::Stalled) {
-                    self.keep_a_standby();
-                }
-                self.status.save();
-                if reason != PauseReason::PauseRequested {
-                    let origin = PauseOrigin::Watchdog { when: "now", reason };
-                    self.status.announce(&EventKind::PauseRequested(origin));
-                }
-                let signal = self.status.pause.as_ref().and_then(Pause::signal).cloned();
-                self.status.announce(&EventKind::PauseFired { reason, signal });
-                self.status.announce(&EventKind::RelaunchDisabled {});
-            }
-            Phase::Ended { outcome: CampaignOutcome::Done(_), .. } => {
-                // The request lapses. A crash in between must not leave it for the next campaign.
-                let saved = Request::read(&self.home).or_log("read the pause request").flatten();
-                let has_fired = self.status.pause.take().is_some_and(|it| it.signal().is_some());
-                self.status.memory.lapsed = saved.filter(|it| it.is_waiting() && !has_fired);
-                self.disarm();
-                self.status.save_at_exit();
-            }
-            Phase::Ended { .. } => self.status.save_at_exit(),
-            Phase::Due(_) | Phase::Running | Phase::Sweeping(_) => self.status.save(),
-        }
-    }
-
-    fn report_stall(&mut self, ends_the_watch: bool) {
-        let looping = self.status.stall.take().filter(|stall| stall.repeated.is_some());
-        let silent = || logs::latest_output(&self.home, &self.meter_file, &self.tree);
-        let stall = looping.unwrap_or_else(silent);
-        self.status.stall = Some(stall.clone());
-        if ends_the_watch || self.status.phase() != Phase::Running {
-            self.status.memory.detail = stall.repeating();
-        }
-        let notice = notices::stall(&self.home, &stall, self.meter_file.life.silence);
-        let Stall { log_path, last_mtime, repeated, card } = stall;
-        let last_mtime_ms = last_mtime.map(Time::millis);
-        self.status.save_and_announce(&EventKind::Stall {
-            log_path,
-            last_mtime_ms,
-            repeated,
-            card,
-        });
-        self.status.post(notice);
-    }
-
-    fn warn_of_what_is_not_seen(&mut self) {
-        if self.elapsed(Time::now()) >= UNCOUNTED_TIMEOUT {
-            self.warn_of_uncounted_budgets();
-        }
-        if RunnerKind::of(&self.launch).hides_a_limit(&self.home, &self.meter_file)
-            && self.time_left_for_until().is_none()
-            && !std::mem::replace(&mut self.meter_file.life.is_limit_reported, true)
-        {
-            self.status.warn_and_post(notices::HIDDEN_LIMIT.to_owned());
-        }
-    }
-
-    fn warn_of_uncounted_budgets(&mut self) {
-        let usage = self.meter_file.meter.totals();
-        for option in budget::uncounted(&self.launch.options.limits, &usage) {
-            let text = format!("the runner has so far reported nothing that {option} can count");
-            self.status.warn_and_post(text);
         }
     }
 

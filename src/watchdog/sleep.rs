@@ -30,7 +30,7 @@ const STREAM_WATCH: Duration = Duration::from_secs(5);
 const LOOKS_PER_STALL: u32 = 4;
 
 impl Watchdog<'_> {
-    pub(super) fn sleep_until_event(&self, stop_file_watcher: &mut Option<RecommendedWatcher>) {
+    pub(super) fn sleep_until_event(&mut self, stop_file_watcher: &mut Option<RecommendedWatcher>) {
         // It costs a thread, so it is had only during a wait.
         if !matches!(self.status.phase(), Phase::Waiting(_)) {
             *stop_file_watcher = None;
@@ -42,14 +42,17 @@ impl Watchdog<'_> {
                 return;
             }
         }
+        let keepers_exit = self.tree.watch_keeper();
+        let next_look = self.stand_in_for_keeper();
         let is_running = self.status.phase() == Phase::Running;
         let living = || foreign::live_main_process(&self.tree).filter(|_| is_running);
         let exit = living().and_then(|id| ExitWatch::new(id.pid));
         if is_running && living().is_none() {
             return;
         }
-        let sources = || exit.iter().map(AsFd::as_fd).chain([self.signals.signal_queue.as_fd()]);
-        let longest = self.longest_sleep(exit.is_some());
+        let exits = || exit.iter().chain(&keepers_exit).map(AsFd::as_fd);
+        let sources = || exits().chain([self.signals.signal_queue.as_fd()]);
+        let longest = self.longest_sleep(exit.is_some()).min(next_look);
         if longest >= CLOSE_WATCH {
             platform::memory::shed();
         }

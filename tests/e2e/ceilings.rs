@@ -188,6 +188,29 @@ fn ceiling_holds_with_no_watchdog_and_the_next_one_tells_of_it() {
     assert_eq!((breaches(&sandbox).len(), sandbox.launches().len()), (1, 1));
 }
 
+/// The first hog's death shows that the keeper has finished its launch.
+fn hog_after_the_keepers_death() -> String {
+    format!("{HOG}; kill -9 $PPID; exec {HOG}")
+}
+
+under_each_containment!(ceiling_holds_once_the_commands_keeper_has_died);
+fn ceiling_holds_once_the_commands_keeper_has_died(sandbox: Sandbox) {
+    let sandbox = with_hog(sandbox);
+    sandbox.agent(&[&hog_after_the_keepers_death()]);
+    sandbox.supervise(format!("{MEMORY} --max-attempts 1 -- agent")).exits(10).never_says("crash");
+    sandbox.home().assert_ended("needs_human", "ceiling");
+    assert_eq!(breaches(&sandbox).len(), 2);
+}
+
+#[test]
+fn ceiling_holds_once_a_turns_keeper_has_died() {
+    let campaign = campaign();
+    campaign.add("A", 1, "", &[&hog_after_the_keepers_death()]);
+    campaign.supervise(format!("{MEMORY} --max-attempts 1 --executor 'exec executor'")).exits(10);
+    assert_eq!(campaign.outcomes("A"), "over_ceiling");
+    assert_eq!(breaches(&campaign).len(), 2);
+}
+
 #[test]
 fn what_cannot_be_kept_is_refused_before_anything_runs() {
     let Some(sandbox) = Sandbox::under(Containment::Scan) else { return };

@@ -54,6 +54,12 @@ pub fn entry(pid: Pid) -> Option<ProcessInfo> {
     })
 }
 
+/// Those of its main thread, orphans that it has adopted included. None if the kernel does not tell.
+pub fn children(pid: Pid) -> Option<Vec<Pid>> {
+    let listed = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok()?;
+    listed.split_ascii_whitespace().map(|word| Pid::new(word.parse().ok()?)).collect()
+}
+
 pub fn owner(pid: Pid) -> Option<u32> {
     // The name in it is cut at 15 bytes, which may be within a character.
     let status = fs::read(format!("/proc/{pid}/status")).ok()?;

@@ -106,6 +106,11 @@ pub fn guards_its_memory(_: Pid) -> bool {
     false
 }
 
+/// They are asked for only beside a cgroup.
+pub fn children(_: Pid) -> Option<Vec<Pid>> {
+    None
+}
+
 pub fn lineage(pid: Pid) -> Option<Lineage> {
     let ids: UniqueIdInfo = info(pid, PROC_PIDUNIQIDENTIFIERINFO)?;
     Some(Lineage {

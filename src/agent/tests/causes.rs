@@ -4,7 +4,7 @@ use super::*;
 
 pub(super) fn kind(output: &str, has_failed: bool) -> &'static str {
     let reading = reading("2026-12-25T17:05:00Z", "UTC");
-    match Log::of(output).reader.ending_at_exit(&reading, has_failed) {
+    match Log::of(output).reader.ending(&reading, has_failed) {
         Ending::Clean => "clean",
         Ending::Quota { .. } => "limit",
         Ending::Overload => "overload",

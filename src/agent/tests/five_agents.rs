@@ -90,7 +90,7 @@ fn a_limit_has_its_reset_time_if_the_agent_gives_one() {
     let ending = |agent| {
         let log = Log::of(of(agent, "429"));
         assert!(log.reader.limit_hits() > 0, "{agent}");
-        log.reader.ending(&reading("2026-12-29T17:00:00Z", "UTC"))
+        log.reader.ending(&reading("2026-12-29T17:00:00Z", "UTC"), false)
     };
     assert_eq!(ending("gemini"), quota_until("2026-12-30T01:44:07Z"));
     assert_eq!(ending("copilot"), quota_until("2026-12-29T19:05:00Z"));
@@ -194,7 +194,7 @@ fn a_limit_that_qwen_retries_in_silence_is_found_in_its_record() {
         log.file.as_file().set_modified(printed_at.try_into().unwrap()).unwrap();
         let path = format!(".qwen/projects/-repo/chats/{}.jsonl", log.reader.session_id().unwrap());
         AgentHome::with(&path, &of("qwen", "429.record")).follow(&mut log.reader, &mut log.meter);
-        log.reader.ending(&reading("2026-12-29T17:19:00Z", "UTC"))
+        log.reader.ending(&reading("2026-12-29T17:19:00Z", "UTC"), false)
     };
     assert_eq!(ending("2026-12-29T17:17:56Z"), quota_until("2026-12-29T19:24:00Z"));
     assert_eq!(ending("2026-12-29T17:18:59Z"), Ending::Clean, "it has gone on since");
@@ -206,7 +206,7 @@ fn a_rate_limit_that_opencode_retries_is_a_usage_limit_after_five_minutes() {
     let at: Timestamp = line["timestamp=".len()..].split(' ').next().unwrap().parse().unwrap();
     let after = |output: &str, minutes| {
         let now = at + SignedDuration::from_mins(minutes);
-        Log::of(output).reader.ending(&reading(&now.to_string(), "UTC"))
+        Log::of(output).reader.ending(&reading(&now.to_string(), "UTC"), false)
     };
     let limit = Ending::Quota { resets_at: None };
     for line in [line.clone(), line.replace("would exceed your account's", "hit a")] {
@@ -226,7 +226,7 @@ fn so_is_one_that_pis_libraries_retry() {
     let written = Timestamp::try_from(log.file.path().metadata().unwrap().modified().unwrap());
     let after = |log: &Log, minutes| {
         let now = written.clone().unwrap() + SignedDuration::from_mins(minutes);
-        log.reader.ending(&reading(&now.to_string(), "UTC"))
+        log.reader.ending(&reading(&now.to_string(), "UTC"), false)
     };
     let limit = Ending::Quota { resets_at: None };
     assert_eq!([after(&log, 4), after(&log, 5)], [Ending::Clean, limit]);

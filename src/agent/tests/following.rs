@@ -10,7 +10,7 @@ fn a_missing_file_is_empty_and_an_offset_skips_an_old_run() {
     let old = Log::of(capture("claude-529"));
     let mut reader = LogReader::new(old.reader.path().to_owned(), old.reader.offset());
     reader.advance(&mut meter, u64::MAX).unwrap();
-    assert_eq!(reader.ending(&reading("2026-12-25T17:05:00Z", "UTC")), Ending::Clean);
+    assert_eq!(reader.ending(&reading("2026-12-25T17:05:00Z", "UTC"), false), Ending::Clean);
 }
 
 #[test]

@@ -39,7 +39,7 @@ impl Log {
     }
 
     fn ending(&self) -> Ending {
-        self.reader.ending(&reading("2026-12-25T17:05:00Z", "UTC"))
+        self.reader.ending(&reading("2026-12-25T17:05:00Z", "UTC"), false)
     }
 }
 

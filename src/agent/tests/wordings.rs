@@ -16,7 +16,7 @@ fn assert_resets(wording: &str, now: &str, zone: &str, expected: &str) {
     ];
     for form in forms {
         assert_eq!(
-            Log::of(&form).reader.ending(&reading(now, zone)),
+            Log::of(&form).reader.ending(&reading(now, zone), false),
             quota_until(expected),
             "{form} in {zone}"
         );
@@ -181,7 +181,7 @@ fn the_owner_can_add_a_wording() {
         limit_pattern: regex::Regex::new("out of juice").ok(),
         ..reading("2026-06-01T10:00:00Z", "UTC")
     };
-    let ending = |text: &str| Log::of(text).reader.ending(&reading);
+    let ending = |text: &str| Log::of(text).reader.ending(&reading, false);
     assert_eq!(
         ending("out of juice, try again in 5 minutes\nbye\n"),
         quota_until("2026-06-01T10:05:00Z")

@@ -130,15 +130,10 @@ pub fn sentences(cards: &[CardDetail], words: impl Fn(&Remark) -> Option<&str>) 
         .collect()
 }
 
-/// The first few of others' names, and how many more there are.
+/// For names that are other people's text.
 fn some_of(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut names = names.into_iter();
     let safe = |name: &str| text::clipped(&text::one_line(name), LONGEST_NAME);
-    let given = Vec::from_iter(names.by_ref().take(NAMES_GIVEN).map(|it| safe(it.as_ref())));
-    match names.count() {
-        0 => given.join(", "),
-        more => format!("{} and {more} more", given.join(", ")),
-    }
+    text::some_of(names.into_iter().map(|name| safe(name.as_ref())), NAMES_GIVEN)
 }
 
 impl CardDetail {

@@ -34,7 +34,7 @@ impl CardPosition {
             _ => Vec::new(),
         };
         let is_a_card = |id: &str| cards.cards.contains_key(id);
-        let branch = BranchProgress::of((id, &card.task_ids), commits.clone(), is_a_card);
+        let branch = BranchProgress::of((id, &card.task_ids), &commits, is_a_card);
         let skipped = |request: CourseRequest| match request.change {
             CourseChange::Skip(task) => Some(task),
             CourseChange::RewindTo(_) => None,

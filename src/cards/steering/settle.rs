@@ -1,7 +1,6 @@
 //! Carrying out skips and rewinds. After a crash at any point, it can be done again.
 
-use platform::process::ProcessInfo;
-use platform::{Lock, Pid};
+use platform::Lock;
 use serde::{Deserialize, Serialize};
 
 use super::position::CardPosition;
@@ -20,9 +19,8 @@ use crate::home::cards::CardStatus;
 use crate::home::file::{self, FileError};
 use crate::home::launch::Launch;
 use crate::ids::CardId;
-use crate::pause::{self, HeldLocks};
+use crate::pause;
 use crate::refusal::Refusal;
-use crate::tree::stop::{self, StopHooks, Writers};
 use crate::waits::{self, Reply};
 
 const SETTLEMENT: &str = "settlement";
@@ -64,7 +62,7 @@ pub fn settle(
     }
     // A runner takes its lock and then looks at this one, so at least one of us sees the other.
     let Some(lock) = reset::try_lock(home, id)? else { return Ok(()) };
-    let mut card = SettledCard { home, repo, id, held_locks: HeldLocks::default() };
+    let card = SettledCard { home, repo, id };
     let requests = if is_at_work()? { Vec::new() } else { CourseRequest::pending(home, id) };
     let settled = requests.iter().try_for_each(|request| {
         if Settlement::of(home, id, request)?.is_none() {
@@ -91,11 +89,10 @@ struct SettledCard<'a> {
     home: &'a Home,
     repo: &'a Repo,
     id: &'a CardId,
-    held_locks: HeldLocks,
 }
 
 impl SettledCard<'_> {
-    fn carry_out(&mut self, request: &CourseRequest, name: &str) -> Result<(), Refusal> {
+    fn carry_out(&self, request: &CourseRequest, name: &str) -> Result<(), Refusal> {
         let (home, card, id, at) = (self.home, self.id, request.id.clone(), Time::now());
         self.stop_processes()?;
         let position = CardPosition::read(home, self.repo, &state::read(home)?, card)?;
@@ -144,26 +141,16 @@ impl SettledCard<'_> {
     }
 
     /// Those that a runner which died has left.
-    fn stop_processes(&mut self) -> Result<(), Refusal> {
+    fn stop_processes(&self) -> Result<(), Refusal> {
         let options = Launch::read(self.home)?.map_or_else(Options::default, |it| it.options);
-        for mut tree in waits::trees(self.home, self.id) {
-            if let Some(failure) = stop::stop(&mut tree, options.limits.grace.0, None, self).failure
-            {
-                let cause = format!("some of the card's processes outlived SIGKILL: {failure}");
-                return Err(Refusal::new(cause, "try again once they have gone"));
-            }
+        let trees = waits::trees(self.home, self.id);
+        let survivors =
+            pause::stop_minding_git(self.home, self.repo, trees, options.limits.grace.0);
+        if survivors.is_empty() {
+            return Ok(());
         }
-        std::mem::take(&mut self.held_locks).clear(self.repo);
-        Ok(())
-    }
-}
-
-impl StopHooks for SettledCard<'_> {
-    fn writers(&mut self, members: &mut dyn FnMut() -> Vec<Pid>, which: Writers) -> Vec<Pid> {
-        pause::writing_gits(self.home, self.repo, members, which)
-    }
-
-    fn before_signals(&mut self, members: &[Pid], _: Option<&[ProcessInfo]>) {
-        self.held_locks.extend(HeldLocks::observe(self.repo, members));
+        let cause =
+            format!("some of the card's processes outlived SIGKILL: {}", survivors.join("; "));
+        Err(Refusal::new(cause, "try again once they have gone"))
     }
 }

@@ -268,7 +268,5 @@ fn submodules(worktree: &Worktree) -> Result<Vec<Worktree>, GitError> {
 
 pub fn list(files: &[impl AsRef<Path>]) -> String {
     const SHOWN: usize = 20;
-    let names = files.iter().take(SHOWN).map(|path| path.as_ref().display().to_string());
-    let more = (files.len() > SHOWN).then(|| format!("and {} more", files.len() - SHOWN));
-    names.chain(more).collect::<Vec<_>>().join(", ")
+    crate::text::some_of(files.iter().map(|path| path.as_ref().display()), SHOWN)
 }

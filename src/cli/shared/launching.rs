@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 
+use super::hints;
 use super::print;
 use super::select::{Chosen, Selection};
 use crate::agent::{self, Agent, AgentCall, Counted};
@@ -197,7 +198,7 @@ pub fn order(
     if !kept.is_empty() {
         print::note(format_args!("kept from the last launch: {}", kept.join(", ")));
     }
-    let resume = chosen.home.command(chosen.home.resume_words());
+    let resume = hints::command(&chosen.home, chosen.home.resume_words());
     let warn = |change: &OptionChange| {
         let flag = if change.option.starts_with("--") { "the flag" } else { "--agent or --review" };
         format!(

@@ -2,6 +2,7 @@
 
 pub mod console;
 pub mod follow;
+pub mod hints;
 pub mod interactive;
 pub mod launching;
 pub mod option_flags;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::sync::{OnceLock, PoisonError, RwLock};
 
-use crate::home::Home;
+use super::hints;
 use crate::home::outcome::ExitCode;
 use crate::home::secrets::Secrets;
 use crate::refusal::Refusal;
@@ -16,21 +16,6 @@ static SECRETS: RwLock<Option<Secrets>> = RwLock::new(None);
 /// From now on they are masked in all that is printed.
 pub fn hide(secrets: Secrets) {
     *SECRETS.write().unwrap_or_else(PoisonError::into_inner) = Some(secrets);
-}
-
-/// The `--home` with which every hint ends, and what will do in its place in this shell.
-static SHORTER_HINTS: RwLock<Option<(String, String)>> = RwLock::new(None);
-
-/// For what a person reads here and now. JSON, files and notifications are read elsewhere.
-pub fn shorten_hints(home: &Home, instead: String) {
-    *SHORTER_HINTS.write().unwrap_or_else(PoisonError::into_inner) = Some((home.option(), instead));
-}
-
-fn for_this_shell(text: &str) -> String {
-    match &*SHORTER_HINTS.read().unwrap_or_else(PoisonError::into_inner) {
-        Some((long, short)) => masked(&text.replace(long, short)),
-        None => masked(text),
-    }
 }
 
 pub fn masked(text: &str) -> String {
@@ -47,7 +32,7 @@ pub fn masked_json(value: &impl serde::Serialize) -> serde_json::Value {
 
 /// A result, on standard output. The caller has made other people's text printable.
 pub fn line(text: impl Display) {
-    write_result(&for_this_shell(text.to_string().trim_end_matches('\n')));
+    write_result(&masked(text.to_string().trim_end_matches('\n')));
 }
 
 pub fn json(value: &impl serde::Serialize) {
@@ -73,7 +58,7 @@ pub fn check_written() -> Result<(), Refusal> {
 
 /// A remark beside the result, on standard error.
 pub fn note(text: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{}", printable_lines(&for_this_shell(&text.to_string())));
+    let _ = writeln!(std::io::stderr(), "{}", printable_lines(&masked(&text.to_string())));
 }
 
 pub fn warning(text: impl Display) {
@@ -81,7 +66,7 @@ pub fn warning(text: impl Display) {
 }
 
 pub fn refusal(refusal: &Refusal) -> ExitCode {
-    note(format_args!("error: {}\nhint: {}", refusal.cause, refusal.next_step));
+    note(format_args!("error: {}\nhint: {}", refusal.cause, hints::shortened(&refusal.next_step)));
     ExitCode::Refused
 }
 

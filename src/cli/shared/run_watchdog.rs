@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::console::Console;
+use super::hints;
 use super::{interactive, print};
 use crate::cli::pause::at_commit;
 use crate::cli::wait;
@@ -87,6 +88,7 @@ fn changes_nothing(order: &Order) -> bool {
 }
 
 fn started(home: &Home) -> String {
-    let [status, pause] = ["status", "pause now"].map(|words| printable(home.command(words)));
+    let [status, pause] =
+        ["status", "pause now"].map(|words| printable(hints::command(home, words)));
     format!("The watchdog is running in the background.\n  To look: {status}\n  To stop: {pause}")
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::print;
+use super::{hints, print};
 use crate::campaign::CampaignSummary;
 use crate::git::Repo;
 use crate::home::launch::Launch;
@@ -89,16 +89,18 @@ impl Selection {
             }
         }
 
-        let launched_in = || Some(Launch::read(&home).ok()??.repo);
+        // Whatever needs the launch reads it again, and says what is wrong with it.
+        let launch = Launch::read(&home).ok().flatten();
+        let launched_in = launch.as_ref().map(|launch| launch.repo.clone());
         let known =
-            (intent != Intent::Create).then(|| launched_in().or(recorded.map(|it| it.folder)));
+            (intent != Intent::Create).then(|| launched_in.or(recorded.map(|it| it.folder)));
         let folder = match known.flatten() {
             Some(folder) => folder,
             None if is_stated => self.repo_record()?.folder,
             None => std::env::current_dir().unwrap_or_default(),
         };
-        print::hide(Secrets::of(&home));
-        Self::shortest_name(&home).into_iter().for_each(|it| print::shorten_hints(&home, it));
+        print::hide(Secrets::of_launch(&home, launch.as_ref()));
+        hints::are_about(&home);
         Ok(Chosen { home, folder })
     }
 
@@ -107,17 +109,18 @@ impl Selection {
     }
 
     /// The options that choose this home from the current folder, if it needs no `--home`.
-    fn shortest_name(home: &Home) -> Option<String> {
+    pub(super) fn shortest_name(home: &Home) -> Option<String> {
         let plain = Self::default();
         let inherited = plain.named_home().ok()?;
         if inherited.as_ref() == Some(home) {
             return Some(String::new());
         }
         let (root, name) = (Root::from_environment().ok()?, slug(&home.name()).ok()?);
-        let is_here = plain.key_folder().is_ok_and(|key| root.campaign(&key, &name) == *home);
+        if root.campaign(&plain.key_folder().ok()?, &name) != *home {
+            return None;
+        }
         let is_alone = inherited.is_none() && root::neighbours_of(home).is_empty();
-        let option = if is_alone { String::new() } else { format!(" --campaign {name}") };
-        is_here.then_some(option)
+        Some(if is_alone { String::new() } else { format!(" --campaign {name}") })
     }
 
     /// The home that a launch would use, unless it has yet to be created.

@@ -23,7 +23,7 @@ use crate::cards::plan::{Plan, PlanVersion};
 use crate::cards::worktree::{CardStart, CardWorktree};
 use crate::cards::{base, escalation, reset, state, steering};
 use crate::git::progress::BranchProgress;
-use crate::git::{self, History};
+use crate::git::{self, GrowingBranch, History};
 use crate::home::cards::{Card, CardStatus, Cards};
 use crate::ids::{CardId, Sha, TaskIds};
 use crate::refusal::Refusal;
@@ -78,6 +78,7 @@ pub struct CardRun<'a> {
     pub attempt: Attempt,
     /// As in `AgentFacts`.
     pub turned_away: Vec<String>,
+    pub commits: RefCell<GrowingBranch>,
     /// With the tip and the tasks' ids that it was read for.
     last_progress: RefCell<Option<(Sha, TaskIds, BranchProgress)>>,
 }
@@ -109,6 +110,7 @@ impl<'a> CardRun<'a> {
         let worktree = started.ensure_worktree(context, &history, id)?;
         let (place, attempt) = (Some(place), Attempt::default());
         Ok(Some(Self {
+            commits: RefCell::new(GrowingBranch::beyond(started.base.clone())),
             context,
             id,
             started,

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::choice::AgentFacts;
 use super::step::{CardFacts, CardPolicy};
-use super::{CardRun, CardStage, StartedCard};
+use super::{CardRun, CardStage};
 use crate::cards::error::CardError;
 use crate::cards::plan::TaskProgress;
 use crate::cards::state;
@@ -59,9 +59,9 @@ impl CardRun<'_> {
         Ok(self.started.plan.progress(&self.branch_progress()?))
     }
 
-    /// A turn asks many times, and the branch is walked only when it has moved.
+    /// A turn asks many times, and the trailers are read only when the branch has moved.
     pub fn branch_progress(&self) -> Result<BranchProgress, GitError> {
-        let StartedCard { base, card, .. } = &self.started;
+        let card = &self.started.card;
         let Some(tip) = self.tip()? else { return Ok(BranchProgress::default()) };
         if let Some((at, ids, progress)) = &*self.last_progress.borrow()
             && (at, ids) == (&tip, &card.task_ids)
@@ -74,7 +74,8 @@ impl CardRun<'_> {
                 cards.get_or_init(|| state::read(&self.context.home).or_log("read the cards"));
             cards.as_ref().is_some_and(|it| it.cards.contains_key(id))
         };
-        let commits = self.history.commits(&tip, [base])?;
+        let mut branch = self.commits.borrow_mut();
+        let commits = branch.commits(&self.history, &tip)?;
         let progress = BranchProgress::of((self.id, &card.task_ids), commits, is_a_card);
         // An answer that rests on which cards there are can change while the branch stands still.
         if cards.get().is_none() {

@@ -1,4 +1,5 @@
-//! A file for each kind of step. `script`, `turn`, `absence` and `idle_timer` hold what they run on.
+//! A file for each kind of step. `script`, `turn`, `turn_start`, `absence` and `idle_timer` hold
+//! what they run on.
 
 mod absence;
 mod base_check;
@@ -14,6 +15,7 @@ mod setup;
 mod ship;
 mod strays;
 mod turn;
+mod turn_start;
 mod unstarted;
 mod wait;
 mod work;

@@ -118,10 +118,10 @@ impl CardRun<'_> {
             let is_stuck = history.tasks.in_hand.is_none_or(|task| task == progress.next());
             let mut named = self.name_strays(is_stuck)?;
             let Some(tip) = self.tip()? else { return Ok(named) };
-            let earlier = [&self.started.base]
-                .into_iter()
-                .chain(history.tasks.base.iter().filter(|_| is_stuck));
-            let commits = self.history.commits(&tip, earlier)?;
+            let commits = match history.tasks.base.as_ref().filter(|_| is_stuck) {
+                Some(began) => self.history.commits(&tip, [&self.started.base, began])?,
+                None => self.commits.borrow_mut().commits(&self.history, &tip)?.to_vec(),
+            };
             let mut is_after_the_last_task = true;
             let mut told = BTreeSet::new();
             for commit in commits.iter().rev().filter(|it| it.parents.len() < 2) {
@@ -162,7 +162,8 @@ impl CardRun<'_> {
     /// Those of the card's that the commit finishes.
     pub(super) fn tasks_of(&self, commit: &Commit) -> BTreeSet<u32> {
         let card = (&**self.id, &self.started.card.task_ids);
-        let mut done = BranchProgress::of(card, vec![commit.clone()], self.is_a_card()).done;
+        let mut done =
+            BranchProgress::of(card, std::slice::from_ref(commit), self.is_a_card()).done;
         let planned = &self.started.plan.tasks;
         done.retain(|&number| planned.is_empty() || planned.iter().any(|it| it.number == number));
         done

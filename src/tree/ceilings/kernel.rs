@@ -85,9 +85,7 @@ fn limit(cgroup: &Cgroup, controller: Controller, ceilings: Ceilings) -> io::Res
 
 /// Whether it descends from the command of tribe's that led to this process, or has gone.
 fn is_ours(pid: Pid) -> bool {
-    let lineage = |pid| {
-        std::iter::successors(process::entry(pid), |it| process::entry(it.parent?)).take(1024)
-    };
+    let lineage = |pid| process::and_ancestors(pid).map_while(process::entry);
     let our_name = process::entry(Pid::current()).map(|it| it.name);
     let first = lineage(Pid::current()).take_while(|it| it.is_tribe(our_name.as_deref())).last();
     first.is_some_and(|first| lineage(pid).any(|it| it.id == first.id))

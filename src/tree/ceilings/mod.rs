@@ -6,4 +6,4 @@ mod memory;
 mod watch;
 
 pub use memory::PeakMemory;
-pub(super) use watch::CeilingWatch;
+pub use watch::CeilingWatch;

@@ -13,13 +13,13 @@ use platform::{Identity, Pid, usage};
 use super::hog::Suspects;
 use super::memory::{self, PeakMemory};
 use crate::clock::Time;
-use crate::config::ceilings::Ceiling;
+use crate::config::ceilings::{Ceiling, Ceilings};
 use crate::diagnostics::LogError;
 use crate::home::breaches::Breach;
 use crate::home::{Home, file, outbox};
+use crate::tree::Tree;
 use crate::tree::journal::{self, Line};
 use crate::tree::member_scan::MemberScan;
-use crate::tree::{Spec, Tree};
 
 /// The looks come often enough that a tree which grows this fast cannot reach twice its ceiling.
 const BYTES_PER_SECOND: f64 = 2e9;
@@ -61,14 +61,15 @@ pub struct CeilingWatch {
 
 impl CeilingWatch {
     /// None if there is nothing to look for.
-    pub fn begin(spec: &Spec, tree: &Tree) -> Option<Self> {
-        let memory = spec.ceilings.memory.map(|size| size.0);
-        let processes = spec.ceilings.processes.map(u64::from);
+    pub fn begin(tree: &Tree, ceilings: Ceilings, is_interactive: bool) -> Option<Self> {
+        let memory = ceilings.memory.map(|size| size.0);
+        let processes = ceilings.processes.map(u64::from);
+        let attempt = tree.attempt().unwrap_or_default();
         memory.or(processes).map(|_| Self {
             memory,
             processes,
-            attempt: spec.attempt,
-            is_interactive: spec.terminal.is_some(),
+            attempt,
+            is_interactive,
             cgroup: tree.cgroup().filter(Cgroup::can_be_limited),
             events: LimitEvents::default(),
             due: Instant::now(),
@@ -81,6 +82,21 @@ impl CeilingWatch {
             last_swarm: None,
             peak: PeakMemory::default(),
         })
+    }
+
+    /// For whoever follows a tree. Once its keeper has died, this looks in its place, with the
+    /// `watch` that it is given each time. Returns how soon it must be called again.
+    pub fn stand_in(watch: &mut Option<Self>, tree: &Tree, ceilings: Ceilings) -> Duration {
+        if watch.is_none() && ceilings.any() && !tree.is_foreign() && tree.live_keeper().is_none() {
+            *watch = Self::begin(tree, ceilings, false).map(|watch| Self {
+                events: watch.cgroup.as_ref().map(Cgroup::limit_events).unwrap_or_default(),
+                breaches: journal::read(&tree.dir).breaches.last().map_or(0, |it| it.number),
+                ..watch
+            });
+        }
+        let Some(watch) = watch else { return Duration::MAX };
+        watch.look_if_due(tree);
+        watch.time_to_next_look()
     }
 
     pub fn time_to_next_look(&self) -> Duration {

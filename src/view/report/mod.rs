@@ -87,9 +87,10 @@ impl ReportPage {
             .outside
             .changes
             .iter()
-            .map(|it| (format!("Undo: {} {}", it.card, it.text), &it.undo));
+            .map(|it| (format!("Undo: {} {}", it.card, it.text), it.undo.clone()));
+        let steps = snapshot.next.iter();
         let next =
-            undoing.chain(snapshot.next.iter().map(|it| (it.purpose.to_owned(), &it.command)));
+            undoing.chain(steps.map(|it| (it.purpose.into(), (snapshot.word_hint)(&it.command))));
         let project = summary.repo.as_ref().and_then(|it| it.file_name()).unwrap_or_default();
         let now = summary.now.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system());
         Self {

@@ -60,6 +60,7 @@ impl Watchdog<'_> {
         let is_first = matches!(cause, LaunchCause::Initial | LaunchCause::Resume);
         self.begin_life(is_first);
         self.linger = None;
+        self.ceiling_watch = None;
         self.save_meter_file();
         let memory = &mut self.status.memory;
         (memory.attempt, memory.cause, memory.launched_at) = (attempt, cause, Some(Time::now()));

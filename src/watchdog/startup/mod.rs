@@ -209,6 +209,7 @@ pub fn open<'a>(
         commit_watch: None,
         disk_watch: Default::default(),
         linger: None,
+        ceiling_watch: None,
         peak_memory: Default::default(),
         standby: Standby::new(order.takeovers),
         state: LoopState::new(),

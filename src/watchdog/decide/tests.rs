@@ -437,3 +437,11 @@ fn a_command_that_passes_a_ceiling_has_its_attempts_and_no_more() {
         [again, again, needs_human(NeedsHumanReason::Ceiling)]
     );
 }
+
+#[test]
+fn the_fifth_dead_session_in_a_row_needs_a_person() {
+    let mut expected = [Next::Launch(LaunchCause::Session); 5];
+    expected[4] = needs_human(NeedsHumanReason::DeadSessions);
+    let dead = [Exited(ExitMeaning::SessionDead); 5];
+    assert_eq!(sequels(&policy(&Limits::default()), &dead), expected);
+}

@@ -96,7 +96,9 @@ impl Undelivered {
 
 /// Has the watchdog look at the home now. One that cannot be reached looks at its next poll.
 pub fn wake_watchdog(home: &Home) {
-    if let Some(pid) = home.watchdog().and_then(|holder| holder.pid) {
+    if let Some(pid) = home.watchdog().and_then(|holder| holder.pid)
+        && pid != platform::Pid::current()
+    {
         signal::send_to_pinned(pid, Signal::Wake).or_log("wake the watchdog");
     }
 }

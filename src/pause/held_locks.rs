@@ -7,16 +7,18 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use platform::{Pid, process};
+use platform::{ExitWatch, Pid, process};
 
 use super::gits::{self, GitProcess};
 use crate::diagnostics::LogError;
-use crate::git::{Repo, locks};
+use crate::git::{self, Repo, locks};
 
 /// File times come from a coarser clock than the start times of processes.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// With many cards some git is always at work, but none for long.
+const OTHER_GITS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The locks that a member git may have held when it was signalled, each with its inode.
 #[derive(Clone, Debug, Default)]
@@ -52,23 +54,81 @@ impl HeldLocks {
         self.0.extend(later.0);
     }
 
-    /// To be called once those members have gone. While any git is at work in the repository, it
-    /// may be the holder, and nothing is removed.
+    /// To be called once those members have gone. Any other git that is at work in the repository
+    /// may be a lock's holder, so a lock is removed only if it outlasts them all.
     pub fn clear(&self, repo: &Repo) -> LeftLocks {
-        let was_held = |path: &PathBuf| {
-            path.symlink_metadata().is_ok_and(|found| self.0.contains(&(path.clone(), found.ino())))
+        self.clear_within(repo, OTHER_GITS_TIMEOUT)
+    }
+
+    fn clear_within(&self, repo: &Repo, timeout: Duration) -> LeftLocks {
+        let mut locks = locks::find(repo.common_dir());
+        let held = |path: &PathBuf| {
+            let version = git::file_version(path)?;
+            self.0.contains(&(path.clone(), version.0)).then(|| (path.clone(), version))
         };
-        let nobody_works_here = std::cell::LazyCell::new(|| has_no_git_at_work(repo));
-        let (removed, stale) = locks::find(repo.common_dir()).into_iter().partition(|path| {
-            was_held(path)
-                && *nobody_works_here
-                && fs::remove_file(path).or_log("remove a lock").is_some()
-        });
-        LeftLocks { removed, stale }
+        let suspects = Vec::from_iter(locks.iter().filter_map(held));
+        let mut removed = Vec::new();
+        if !suspects.is_empty() {
+            let deadline = Instant::now() + timeout;
+            // Twice, since a git that detaches hands its lock to a child.
+            let has_outlasted = outlast_gits(repo, deadline) && outlast_gits(repo, deadline);
+            for (path, version) in suspects {
+                if has_outlasted
+                    && git::file_version(&path) == Some(version)
+                    && fs::remove_file(&path).or_log("remove a lock").is_some()
+                {
+                    removed.push(path);
+                }
+            }
+            locks.retain(|path| path.exists());
+        }
+        LeftLocks { removed, stale: locks }
     }
 }
 
+/// Whether the gits that are at work now have all gone by then. Others may have begun meanwhile.
+fn outlast_gits(repo: &Repo, deadline: Instant) -> bool {
+    let is_gone = |git: &GitProcess| {
+        ExitWatch::wait_until_gone(git.entry.id, deadline.saturating_duration_since(Instant::now()))
+    };
+    gits_at_work(repo).is_some_and(|gits| gits.iter().all(is_gone))
+}
+
 pub fn has_no_git_at_work(repo: &Repo) -> bool {
-    let all = process::table().or_log("look for other gits");
-    all.is_some_and(|all| GitProcess::among(&all, repo).is_empty())
+    gits_at_work(repo).is_some_and(|gits| gits.is_empty())
+}
+
+fn gits_at_work(repo: &Repo) -> Option<Vec<GitProcess>> {
+    Some(GitProcess::among(&process::table().or_log("look for other gits")?, repo))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::git::scratch::Scratch;
+
+    #[test]
+    fn a_lock_is_left_while_another_git_works_and_removed_once_it_has_outlasted_that_git() {
+        let scratch = Scratch::new();
+        scratch.write(".git/refs/heads/card.lock", "");
+        let (repo, lock) = (scratch.repo(), scratch.path().join(".git/refs/heads/card.lock"));
+        let held = HeldLocks([(lock.clone(), lock.metadata().unwrap().ino())].into());
+        let mut other = Command::new("git")
+            .args(["-c", "alias.work=!echo; read line; sleep 0.3", "work"])
+            .current_dir(scratch.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        other.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        assert_eq!(held.clear_within(&repo, Duration::ZERO).stale, [&*lock]);
+
+        other.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        let left = held.clear_within(&repo, Duration::from_secs(60));
+        assert_eq!((left.removed, left.stale), (vec![lock], vec![]));
+        other.wait().unwrap();
+    }
 }

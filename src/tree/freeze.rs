@@ -206,6 +206,8 @@ fn per_member(count: usize) -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::home::Home;
+    use crate::tree::TreeDir;
     use crate::tree::forker::{Forker, wait_until_stopped};
 
     /// The forker forks at the worst moment: once it has been listed, and just before its SIGSTOP.
@@ -231,7 +233,27 @@ mod tests {
         let mut forker = Forker::start();
         let (frozen, child) = freeze(&mut forker, None, Duration::ZERO);
         assert_eq!(frozen.members(), [forker.id.pid, child]);
+        assert_eq!(frozen.entries().map(<[_]>::len), Some(2));
         wait_until_stopped(child);
+    }
+
+    #[test]
+    fn a_hold_outlasts_its_freeze_for_all_but_the_spared() {
+        let (folder, mut forker) = (tempfile::tempdir().unwrap(), Forker::start());
+        let (child, parent) = (forker.fork(), forker.id);
+        let tree = Tree::adopt(&TreeDir::of_campaign(&Home::at(folder.path())), Some(parent), None);
+        tree.hold_all_but(|_| vec![parent.pid]).unwrap();
+        forker.fork();
+        wait_until_stopped(child);
+    }
+
+    #[test]
+    fn a_member_that_does_not_stop_is_waited_for_and_not_for_ever() {
+        let (forker, mut frozen) = (Forker::start(), nobody());
+        frozen.stopped.insert(forker.id.pid, forker.id);
+        let begun = Instant::now();
+        frozen.await_stillness();
+        assert!(begun.elapsed() >= STILLNESS_TIMEOUT);
     }
 
     #[test]

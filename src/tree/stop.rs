@@ -268,7 +268,7 @@ impl Stop<'_> {
             return Remaining::Nobody;
         }
         let mut keepers: Vec<_> = self.tree.live_keepers().collect();
-        if !keepers.is_empty() && self.tree.keeper_waits_on_us() {
+        if self.tree.keeper_waits_on_us() {
             keepers.clear();
         }
         for &keeper in &keepers {

@@ -216,6 +216,6 @@ fn summary(question: &str) -> String {
     clipped(&printable(question.lines().next().unwrap_or_default()), LONGEST_SUMMARY)
 }
 
-fn answer_command(home: &Home, id: &CardId) -> String {
+pub fn answer_command(home: &Home, id: &CardId) -> String {
     home.command(&format!("answer {id} 'YOUR RULING'"))
 }

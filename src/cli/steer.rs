@@ -7,8 +7,8 @@ use super::shared::hints;
 use super::shared::print;
 use super::shared::select::{Intent, Selection};
 use crate::campaign::{CampaignSummary, Condition};
-use crate::cards::state;
 use crate::cards::steering::{self, CourseChange, CourseRequest, Settlement, messages};
+use crate::cards::{escalation, state};
 use crate::git::Repo;
 use crate::home::Home;
 use crate::home::cards::CardStatus;
@@ -98,10 +98,8 @@ fn what_next(home: &Home, id: &CardId) -> Result<String, Refusal> {
     if state::card(&mut state::read(home)?, id)?.status != CardStatus::Escalated {
         return Ok(add::what_next(home));
     }
-    Ok(format!(
-        "It is still escalated: {}",
-        hints::command(home, &format!("answer {id} 'YOUR RULING'"))
-    ))
+    let answer = hints::shortened(&escalation::answer_command(home, id));
+    Ok(format!("It is still escalated: {answer}"))
 }
 
 /// Returns the refs that hold what was dropped. A skip that ends no attempt is left to the runner.

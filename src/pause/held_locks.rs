@@ -67,21 +67,22 @@ impl HeldLocks {
             self.0.contains(&(path.clone(), version.0)).then(|| (path.clone(), version))
         };
         let suspects = Vec::from_iter(locks.iter().filter_map(held));
-        let mut removed = Vec::new();
-        if !suspects.is_empty() {
-            let deadline = Instant::now() + timeout;
-            // Twice, since a git that detaches hands its lock to a child.
-            let has_outlasted = outlast_gits(repo, deadline) && outlast_gits(repo, deadline);
-            for (path, version) in suspects {
-                if has_outlasted
-                    && git::file_version(&path) == Some(version)
-                    && fs::remove_file(&path).or_log("remove a lock").is_some()
-                {
-                    removed.push(path);
-                }
-            }
-            locks.retain(|path| path.exists());
+        if suspects.is_empty() {
+            return LeftLocks { removed: Vec::new(), stale: locks };
         }
+        let deadline = Instant::now() + timeout;
+        // Twice, since a git that detaches hands its lock to a child.
+        let has_outlasted = outlast_gits(repo, deadline) && outlast_gits(repo, deadline);
+        let mut removed = Vec::new();
+        for (path, version) in suspects {
+            if has_outlasted
+                && git::file_version(&path) == Some(version)
+                && fs::remove_file(&path).or_log("remove a lock").is_some()
+            {
+                removed.push(path);
+            }
+        }
+        locks.retain(|path| path.exists());
         LeftLocks { removed, stale: locks }
     }
 }

@@ -92,6 +92,7 @@ mod tests {
         let (mut company, [a, b, c]) = cards();
         assert!(company.enter(&b, Agent, NOW) && !company.enter(&a, LoneCheck, NOW));
         assert!(company.enter(&a, LoneCheck, LONGEST_WAIT_FOR_AN_AGENT));
+        assert!(!company.enter(&c, Agent, NOW));
         assert!(!company.enter(&c, Agent, Duration::from_mins(29)));
         assert!(company.enter(&c, Agent, LONGEST_WAIT));
         assert_eq!(company.met_by(&a), [b, c].into());

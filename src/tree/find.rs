@@ -40,13 +40,13 @@ impl Tree {
     /// recognised by the marks that its processes carry.
     pub fn find(dir: &TreeDir) -> Result<Self, Elsewhere> {
         let begun = Instant::now();
-        loop {
-            let (holder, record) = (lock_holder(&dir.lock()), journal::read(dir));
-            if !is_launching(holder, &record) || begun.elapsed() >= LAUNCH_TIMEOUT {
-                return Self::of_record(dir, holder, record);
+        while begun.elapsed() < LAUNCH_TIMEOUT {
+            if let Some(found) = Self::find_unless_launching(dir) {
+                return found;
             }
             std::thread::sleep(Duration::from_millis(1));
         }
+        Self::of_record(dir, lock_holder(&dir.lock()), journal::read(dir))
     }
 
     /// As [`find`](Self::find), but it does not wait for a launch that is under way.

@@ -289,6 +289,7 @@ impl Tree {
     /// A keeper cannot exit while we are the keeper, or one of its descendants.
     fn keeper_waits_on_us(&self) -> bool {
         let keepers: Vec<_> = self.live_keepers().map(|keeper| keeper.pid).collect();
-        process::and_ancestors(Pid::current()).any(|pid| keepers.contains(&pid))
+        !keepers.is_empty()
+            && process::and_ancestors(Pid::current()).any(|pid| keepers.contains(&pid))
     }
 }
